@@ -1,0 +1,82 @@
+# How folders become targets, and how plugins become known to the code that runs them.
+
+# Adds each folder that matches a pattern and has a CMakeLists.txt.
+function(ipcprof_add_folders)
+    foreach(pattern IN LISTS ARGN)
+        file(GLOB lists CONFIGURE_DEPENDS ${pattern}/CMakeLists.txt)
+        foreach(list IN LISTS lists)
+            get_filename_component(folder ${list} DIRECTORY)
+            add_subdirectory(${folder})
+        endforeach()
+    endforeach()
+endfunction()
+
+# Lets TARGET, and whatever links it, include the current folder's headers by their path from the
+# project's root. The root itself is on no include path, so an include that the link list does not
+# allow fails to compile.
+function(ipcprof_expose_headers target scope)
+    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+    set(view ${PROJECT_BINARY_DIR}/views/${target})
+    get_filename_component(parent ${view}/${folder} DIRECTORY)
+    file(MAKE_DIRECTORY ${parent})
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${view}/${folder} SYMBOLIC)
+    target_include_directories(${target} ${scope} $<BUILD_INTERFACE:${view}>)
+endfunction()
+
+# ipcprof_module(NAME [GUEST] [USES target...]): the static library ipcprof_NAME, from the sources
+# in the current folder. A GUEST module runs inside the profiled program.
+function(ipcprof_module name)
+    cmake_parse_arguments(arg "GUEST" "" "USES" ${ARGN})
+    file(GLOB sources CONFIGURE_DEPENDS *.c *.S)
+    add_library(ipcprof_${name} STATIC ${sources})
+    ipcprof_expose_headers(ipcprof_${name} PUBLIC)
+    target_link_libraries(ipcprof_${name} PUBLIC ${arg_USES})
+    if(arg_GUEST)
+        set_target_properties(ipcprof_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
+                              C_VISIBILITY_PRESET hidden)
+    else()
+        set_property(GLOBAL APPEND PROPERTY ipcprof_collector_modules ipcprof_${name})
+    endif()
+endfunction()
+
+# Compiles FILE.proto into TARGET. Its header is included as "FILE.pb-c.h".
+function(ipcprof_add_proto target proto)
+    find_program(PROTOC_C protoc-c REQUIRED)
+    pkg_check_modules(protobuf_c REQUIRED QUIET IMPORTED_TARGET libprotobuf-c)
+    get_filename_component(path ${proto} ABSOLUTE)
+    get_filename_component(folder ${path} DIRECTORY)
+    get_filename_component(stem ${path} NAME_WE)
+    set(out ${PROJECT_BINARY_DIR}/generated/${stem})
+    file(MAKE_DIRECTORY ${out})
+    add_custom_command(OUTPUT ${out}/${stem}.pb-c.c ${out}/${stem}.pb-c.h DEPENDS ${path}
+                       COMMAND ${PROTOC_C} --proto_path=${folder} --c_out=${out} ${path})
+    target_sources(${target} PRIVATE ${out}/${stem}.pb-c.c)
+    target_include_directories(${target} SYSTEM PUBLIC ${out})
+    target_link_libraries(${target} PUBLIC PkgConfig::protobuf_c)
+endfunction()
+
+# A registry is a list of plugins, each a constant defined in some target. Its user links
+# ipcprof_REGISTRY and includes "REGISTRY.def", which has a line ENTRY(symbol) for each.
+set(ipcprof_registries commands taps capture_resolvers link_resolvers tracers)
+foreach(registry IN LISTS ipcprof_registries)
+    add_library(ipcprof_${registry} INTERFACE)
+    target_include_directories(ipcprof_${registry}
+                               INTERFACE ${PROJECT_BINARY_DIR}/generated/${registry})
+endforeach()
+
+# ipcprof_register(REGISTRY SYMBOL [TARGET]): TARGET defines SYMBOL.
+function(ipcprof_register registry symbol)
+    set_property(GLOBAL APPEND_STRING PROPERTY ipcprof_${registry} "ENTRY(${symbol})\n")
+    foreach(target IN LISTS ARGN)
+        set_property(TARGET ipcprof_${registry}
+                     APPEND PROPERTY INTERFACE_LINK_LIBRARIES $<LINK_ONLY:${target}>)
+    endforeach()
+endfunction()
+
+function(ipcprof_write_registries)
+    foreach(registry IN LISTS ipcprof_registries)
+        get_property(entries GLOBAL PROPERTY ipcprof_${registry})
+        file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${registry}/${registry}.def
+             CONTENT "${entries}\n")
+    endforeach()
+endfunction()
