@@ -1,0 +1,17 @@
+/* Names come from the profiled program, so they may be any bytes. These keep them text. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The length of the valid UTF-8 character at `text`, or 0 if there is none, as at the NUL. */
+size_t text_character_size(const char *text);
+
+/* A copy that is safe in a terminal, with control characters and invalid bytes as \xNN. Free it. */
+char *text_printable(const char *text);
+
+/* Whether a user's PATTERN chooses `name`: a shell glob over the whole name. */
+bool text_matches(const char *pattern, const char *name);
+
+/* The part of a path after its last slash. */
+const char *text_basename(const char *path);

@@ -1,0 +1,24 @@
+import shutil
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.sandbox import Sandbox, stage_build  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def stage():
+    path = stage_build()
+    yield path
+    shutil.rmtree(path)
+
+
+def open_sandbox(stage):
+    sandbox = Sandbox(stage)
+    yield sandbox
+    sandbox.close()
+
+
+box = pytest.fixture(open_sandbox, name="box")
+module_box = pytest.fixture(open_sandbox, name="module_box", scope="module")
