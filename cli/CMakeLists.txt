@@ -1,0 +1,16 @@
+file(GLOB commands CONFIGURE_DEPENDS commands/*.c)
+foreach(file IN LISTS commands)
+    get_filename_component(name ${file} NAME_WE)
+    ipcprof_register(commands ${name}_command)
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(ipcprof_cli ${sources} ${commands})
+set_target_properties(ipcprof_cli PROPERTIES OUTPUT_NAME ipcprof)
+ipcprof_expose_headers(ipcprof_cli PRIVATE)
+target_compile_definitions(ipcprof_cli PRIVATE IPCPROF_VERSION="${PROJECT_VERSION}")
+
+# The command may use every module that runs outside the profiled program.
+get_property(modules GLOBAL PROPERTY ipcprof_collector_modules)
+target_link_libraries(ipcprof_cli PRIVATE ${modules} ipcprof_commands ipcprof_capture_resolvers
+                      ipcprof_link_resolvers ipcprof_tracers)
