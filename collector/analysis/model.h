@@ -1,0 +1,161 @@
+/* The model: a recording with its events linked. Every report and every export reads only this.
+ *
+ * An id is an index into its array, whose entry 0 is a blank that stands for none. Times are the
+ * recording's, and TIME_UNKNOWN where nothing was observed. */
+#pragma once
+
+#include "collector/base/progress.h"
+#include "collector/store/recording.h"
+
+enum message_kind {
+    MESSAGE_ASYNC,
+    MESSAGE_SYNC,
+    MESSAGE_REPLY,
+};
+
+enum phase {
+    PHASE_SEND,
+    PHASE_TRANSFER_START,
+    PHASE_TRANSFER_END,
+    PHASE_ARRIVE,
+    PHASE_HANDLE, /* for the reply to a call: when the caller resumed */
+    PHASE_HANDLE_END,
+    PHASE_COUNT
+};
+
+/* One message to one receiver. Ids follow the order of first sighting. */
+struct message {
+    int64_t phases[PHASE_COUNT];
+    uint64_t channel;
+    int64_t seqno;
+    uint32_t name;
+    uint32_t bytes;
+    uint32_t sender;          /* the thread of the earliest sighting on the sending side, or 0 */
+    uint32_t receiver;        /* the thread of the latest sighting on the receiving side, or 0 */
+    uint32_t transfer_thread; /* that wrote it to the transport */
+    uint32_t arrive_thread;   /* that read it */
+    uint32_t peer;            /* a string that names an end outside the recording */
+    uint32_t partner;         /* a request's reply, or a reply's request */
+    uint32_t parent;          /* the message in whose handler it was sent */
+    uint32_t call;            /* the window in which its sender waited */
+    int32_t status;
+    uint8_t kind;
+    uint8_t framework;
+    uint8_t inferred; /* a bit for each phase whose time was not itself observed */
+    uint8_t flags;
+};
+
+enum window_kind {
+    WINDOW_CALL,
+    WINDOW_HANDLER,
+    WINDOW_HOST, /* from ipcprof_window_begin() */
+    WINDOW_SPAN, /* only a label: it gets no extra detail */
+};
+
+enum window_flag {
+    WINDOW_INFERRED = 1 << 0,  /* an edge was not itself observed */
+    WINDOW_OPEN = 1 << 1,      /* it never ended: `end` is its thread's or the recording's */
+    WINDOW_BROKEN = 1 << 2,    /* its end may have been lost: `end` is where the loss began */
+    WINDOW_STRETCHED = 1 << 3, /* software tracing slowed it, or something that it waited for */
+};
+
+/* Ids follow the order of `start`. */
+struct window {
+    int64_t start;
+    int64_t end;
+    uint32_t thread;
+    uint32_t name;
+    uint32_t message;
+    uint32_t outer; /* the window that was open on the thread when this one began */
+    uint32_t site;  /* of a call: a stack of one frame */
+    uint8_t kind;
+    uint8_t flags;
+};
+
+enum stack_origin {
+    STACK_SAMPLED,
+    STACK_BLOCKED,
+    STACK_TRACED,    /* exact */
+    STACK_STRETCHED, /* exact, but its duration is a share by instructions of stretched time */
+};
+
+/* A thread was in this stack for `duration` from `time`. Those of one thread never overlap. */
+struct timed_stack {
+    int64_t time;
+    int64_t duration;
+    uint32_t stack;
+    int16_t syscall;
+    uint8_t origin;
+};
+
+/* What one thread did, each array in the order of time. */
+struct timeline {
+    u32_vec windows;
+    VEC(struct timed_stack) stacks;
+    VEC(struct state_change) states;
+};
+
+struct mark {
+    int64_t time;
+    uint32_t thread;
+    uint32_t name;
+};
+
+struct counter_value {
+    int64_t time;
+    int64_t value;
+};
+
+struct counter {
+    uint32_t process;
+    uint32_t name;
+    VEC(struct counter_value) values;
+};
+
+/* Events that a thread dropped. */
+struct loss {
+    int64_t start;
+    int64_t end;
+    uint64_t count;
+    uint32_t thread;
+};
+
+struct model {
+    struct recording *recording; /* its info, end, completeness and notices */
+    struct catalog *catalog;     /* the recording's */
+
+    VEC(struct message) messages;
+    VEC(struct window) windows;
+    VEC(struct timeline) timelines; /* by the thread's id */
+
+    /* These have no blank entry. */
+    VEC(struct mark) marks;
+    VEC(struct counter) counters;
+    VEC(struct loss) losses;
+
+    const char *framework_names[UINT8_MAX + 1];
+};
+
+struct link_resolver;
+
+struct model_options {
+    const struct link_resolver *const *resolvers; /* ends in NULL */
+    const struct progress *progress;              /* may be NULL */
+    bool without_traces; /* skips decoding, for a reader that looks at no stack */
+};
+
+/* Takes the recording over. Whatever is wrong in it becomes a notice, so this cannot fail. */
+struct model *model_build(struct recording *recording, const struct model_options *options);
+void model_destroy(struct model *model);
+
+/* The earliest sighting on the sending side, and the latest up to the handler's start on the
+ * receiving side. */
+int64_t message_sent_at(const struct message *message);
+int64_t message_received_at(const struct message *message);
+
+/* The stack that the caller waited in, or else the call site, or else 0. */
+uint32_t model_call_stack(const struct model *model, const struct window *call);
+
+/* What to call a process or a thread in any output. Never empty. */
+const char *model_process_name(const struct model *model, uint32_t process);
+const char *model_thread_name(const struct model *model, uint32_t thread);

@@ -1,0 +1,25 @@
+/* The part of a framework's resolver that works while the program runs, when its binaries are at
+ * hand: it answers its tap's requests and turns ids into names. Register one with
+ * ipcprof_register(capture_resolvers ...). Every callback but `create` may be NULL.
+ *
+ * All of it runs on the thread that writes the recording, so it may take a second to read a binary
+ * without events being lost. What a tap sends is untrusted. */
+#pragma once
+
+#include "collector/capture/workspace.h"
+#include "markers/event.h"
+
+struct capture_resolver {
+    uint8_t framework;
+
+    void *(*create)(struct workspace *workspace);
+    void (*destroy)(void *state);
+
+    /* Sees each event of the framework before it is stored, with its time and names already the
+     * recording's, and may change it. Returns whether to store it. */
+    bool (*event)(void *state, uint32_t process, struct event *event);
+
+    /* Answers ipcprof_agent_request(): fills `answer`, which has room for HANDSHAKE_MAX_PAYLOAD
+     * bytes, and returns its size. The process's space holds all that it mapped before it asked. */
+    size_t (*answer)(void *state, uint32_t process, const void *request, size_t size, void *answer);
+};

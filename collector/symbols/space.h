@@ -1,0 +1,49 @@
+/* An address space: the executable mappings of one process, as the kernel reported them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "collector/symbols/image.h"
+
+/* The images of all spaces, each opened once and kept until the cache is destroyed. */
+struct image_cache;
+
+struct image_cache *image_cache_create(void);
+void image_cache_destroy(struct image_cache *cache);
+
+struct mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    uint64_t inode; /* 0 for memory that no file backs */
+    uint32_t major;
+    uint32_t minor;
+    const char *path; /* or "[vdso]", "//anon" and the like */
+};
+
+struct region {
+    struct mapping mapping;
+    /* NULL for anonymous code, and where the path no longer leads to the file that was mapped. */
+    struct image *image;
+    uint64_t bias; /* an address in the process, less the same address in the image */
+};
+
+struct space;
+
+struct space *space_create(struct image_cache *cache, pid_t pid);
+struct space *space_fork(const struct space *parent, pid_t pid);
+void space_destroy(struct space *space);
+
+/* Adds a mapping in place of whatever it overlaps. The path is copied. */
+void space_map(struct space *space, const struct mapping *mapping);
+
+/* Replaces all mappings with those in /proc. False, with nothing changed, if the process is gone.
+ */
+bool space_read_proc(struct space *space);
+
+/* Each returns NULL if there is none. The region lasts until the space next changes. */
+const struct region *space_find(struct space *space, uint64_t address);
+const struct region *space_find_file(struct space *space, const char *basename);
+
+/* The regions in the order of their addresses; NULL past the last. */
+const struct region *space_region(struct space *space, size_t index);

@@ -1,0 +1,34 @@
+/* How an agent finds the collector and talks to it.
+ *
+ * The collector listens on a SOCK_SEQPACKET socket. Each process sends one hello over a connection
+ * to it, with two descriptors: its arena and one end of a socket pair. Requests and their answers
+ * then travel over the pair, each with at most one descriptor. */
+#pragma once
+
+#include <stdint.h>
+
+#define HANDSHAKE_SOCKET_VARIABLE "IPCPROF_SOCKET"
+#define HANDSHAKE_CLOCK_VARIABLE "IPCPROF_CLOCK" /* "tsc", or else CLOCK_MONOTONIC is used */
+
+enum {
+    /* Changes with anything in markers/ that an agent and a collector must agree on. */
+    HANDSHAKE_VERSION = 1,
+    HANDSHAKE_MAX_PAYLOAD = 8192,
+    /* A request's topic is this, or the number of the framework whose resolver should answer. */
+    TOPIC_TRACER = 255,
+};
+
+struct hello {
+    uint32_t version;
+    int32_t own_pid; /* as the process sees it, which differs inside a pid namespace */
+    uint32_t uses_tsc;
+    uint32_t forked; /* it continues its parent's program */
+    uint64_t ticks;
+    char name[16]; /* of the program, for a process that is gone before /proc is read */
+};
+
+/* Comes before the payload of a request, and of its answer. */
+struct request_header {
+    uint32_t topic;
+    uint32_t serial; /* 0 when no answer is awaited */
+};
