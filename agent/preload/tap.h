@@ -1,0 +1,131 @@
+/* A tap: the half of a framework's adapter that runs in the profiled process. It may follow a
+ * socket's byte stream, hear of libraries as they load, and probe their functions (probe.h).
+ *
+ *     ipcprof_module(NAME_tap GUEST USES ipcprof_tap)
+ *     ipcprof_register(taps NAME_tap ipcprof_NAME_tap)    # const struct tap NAME_tap
+ *
+ * Stream callbacks run inside the host's read or write, perhaps in a signal handler or a sandbox:
+ * no malloc, no lock, little stack, and no system call that a browser's sandbox refuses. The caller
+ * keeps errno and runs one callback of a stream at a time, whatever its direction and thread.
+ *
+ * Callbacks also run during a pause, so that framing stays in step; tap_emit() is silent then. A
+ * pause or a flight recorder may hide any earlier event, so each should make sense on its own. */
+#pragma once
+
+#include <string.h>
+
+#include "agent/agent.h"
+
+enum tap_direction {
+    TAP_OUT,
+    TAP_IN,
+    TAP_DIRECTIONS
+};
+
+enum tap_claim {
+    TAP_NO,
+    TAP_MAYBE, /* ask again when there are more bytes */
+    TAP_YES,
+};
+
+enum {
+    TAP_HEAD_SIZE = 64, /* a TAP_MAYBE on this many bytes counts as TAP_NO */
+    TAP_ADDRESS_SIZE = 112,
+};
+
+/* One end of a stream socket, shared by its duplicates. A forked child goes on with a copy. */
+struct tap_stream {
+    void *state; /* the tap's own: state_size bytes, zero at first and costing nothing untouched */
+    uint64_t inode;           /* tells this end from every other that is open on the machine */
+    int fd;                   /* that the host is using now */
+    enum tap_direction first; /* the direction that carried the first byte */
+    char address[TAP_ADDRESS_SIZE]; /* the path given to connect(), "@" first if abstract, or "" */
+};
+
+/* The next bytes of one direction. Each byte is shown once, however the host splits, peeks or
+ * retries. Outgoing bytes are shown BEFORE the system call that first offers them, so a send that
+ * blocks is already in the recording. */
+struct tap_chunk {
+    const uint8_t *data;
+    size_t size;
+    uint64_t offset; /* of `data`, from the start of the direction */
+    int64_t time;    /* before the write or after the read; 0 during a pause */
+    uintptr_t site;  /* the return address of the host's call into libc */
+    enum tap_direction direction;
+};
+
+/* An executable or shared library that is mapped and relocated. */
+struct tap_library {
+    const char *path;    /* as the loader has it: "" for the executable */
+    const char *file;    /* the path's last part */
+    uintptr_t bias;      /* added to an address in the file, gives the address in memory */
+    const void *headers; /* its Elf64_Phdr array */
+    size_t header_count;
+};
+
+/* Every callback may be NULL. */
+struct tap {
+    const char *name; /* for notices */
+
+    /* Runs once in a program that is being recorded, before any other callback. */
+    void (*start)(void);
+
+    /* Runs for each library present at the start, and then for each that loads, before its
+     * constructors and before dlopen() returns. It may wait for the collector, and install probes.
+     * A library linked without the C runtime's start files is heard of only at the start. */
+    void (*library_loaded)(const struct tap_library *library);
+
+    /* Judges a socket by the first bytes of one direction. It must have no side effect. */
+    enum tap_claim (*claim)(enum tap_direction direction, const uint8_t *head, size_t size);
+    size_t state_size;
+
+    /* Takes a claimed stream's bytes, from the first of each direction. It may use `chunk` up. */
+    void (*bytes)(struct tap_stream *stream, struct tap_chunk *chunk);
+
+    /* After a write: the kernel has now taken the outgoing bytes before `offset`. */
+    void (*written)(struct tap_stream *stream, uint64_t offset);
+
+    /* The last callback: the stream was dropped, or this process closed its last descriptor. */
+    void (*closed)(struct tap_stream *stream);
+};
+
+/* Gives up on a stream, from one of its callbacks. The user is told the reason and the count. */
+void tap_drop(struct tap_stream *stream, const char *reason);
+
+/* Tells the user "SUBJECT: TEXT", even during a pause. `count` may be 0. */
+void tap_notice(const char *subject, const char *text, uint64_t count);
+
+/* The address of something that the library exports, or NULL. Unlike dlsym() it takes no lock,
+ * leaves dlerror() alone, and finds what was loaded with RTLD_LOCAL. */
+void *tap_library_symbol(const struct tap_library *library, const char *name);
+
+static inline void tap_emit(const struct event *event)
+{
+    if (ipcprof_enabled())
+        ipcprof_agent_emit(event);
+}
+
+/* Uses up at most `count` bytes of the chunk, and returns how many. */
+static inline size_t tap_skip(struct tap_chunk *chunk, uint64_t count)
+{
+    size_t taken = count < chunk->size ? count : chunk->size;
+
+    chunk->data += taken;
+    chunk->size -= taken;
+    chunk->offset += taken;
+    return taken;
+}
+
+/* Moves bytes from the chunk to `buffer`, which holds `*have`, until that holds `want`. Returns
+ * whether it does. */
+static inline bool tap_gather(struct tap_chunk *chunk, void *buffer, size_t *have, size_t want)
+{
+    if (*have < want) {
+        const uint8_t *data = chunk->data;
+        size_t taken = tap_skip(chunk, want - *have);
+
+        memcpy((uint8_t *)buffer + *have, data, taken);
+        *have += taken;
+    }
+    return *have >= want;
+}
