@@ -23,6 +23,10 @@ enum phase {
     PHASE_COUNT
 };
 
+enum message_flag {
+    MESSAGE_STRETCHED = 1 << 0, /* software tracing slowed its receiver while it waited */
+};
+
 /* One message to one receiver. Ids follow the order of first sighting. */
 struct message {
     int64_t phases[PHASE_COUNT];
@@ -120,6 +124,13 @@ struct loss {
     uint32_t thread;
 };
 
+/* A thread took up the work of a message's handler, through a cause token. */
+struct handover {
+    int64_t time;
+    uint32_t thread;
+    uint32_t message;
+};
+
 struct model {
     struct recording *recording; /* its info, end, completeness and notices */
     struct catalog *catalog;     /* the recording's */
@@ -131,7 +142,8 @@ struct model {
     /* These have no blank entry. */
     VEC(struct mark) marks;
     VEC(struct counter) counters;
-    VEC(struct loss) losses;
+    VEC(struct loss) losses;        /* by start; gaps in all threads are notices */
+    VEC(struct handover) handovers; /* by time */
 
     const char *framework_names[UINT8_MAX + 1];
 };
@@ -153,9 +165,34 @@ void model_destroy(struct model *model);
 int64_t message_sent_at(const struct message *message);
 int64_t message_received_at(const struct message *message);
 
+/* From sending to receiving, or TIME_UNKNOWN if either was not seen. Never negative. */
+int64_t message_latency(const struct message *message);
+
+/* The first and the last moment at which a message was seen in any phase. */
+int64_t message_first_seen(const struct message *message);
+int64_t message_last_seen(const struct message *message);
+
+/* "async", "sync" or "reply". */
+const char *message_kind_name(enum message_kind kind);
+
+/* A call's round trip, else the message's latency. */
+int64_t model_message_duration(const struct model *model, const struct message *message);
+
+/* The window of a message's handler, or 0. */
+uint32_t model_handler(const struct model *model, uint32_t message);
+
+/* Those that threads dropped and those in gaps. */
+uint64_t model_lost_events(const struct model *model);
+
 /* The stack that the caller waited in, or else the call site, or else 0. */
 uint32_t model_call_stack(const struct model *model, const struct window *call);
 
 /* What to call a process or a thread in any output. Never empty. */
 const char *model_process_name(const struct model *model, uint32_t process);
 const char *model_thread_name(const struct model *model, uint32_t thread);
+const char *model_message_name(const struct model *model, const struct message *message);
+
+bool model_is_main_thread(const struct model *model, uint32_t thread);
+
+/* Every thread in the order to show them: by process, each one's main thread first. Free it. */
+u32_vec model_threads_in_order(const struct model *model);

@@ -1,0 +1,16 @@
+/* Opens a recording as a model, with every framework's resolver and progress on a terminal. */
+#pragma once
+
+#include "cli/command.h"
+#include "collector/analysis/model.h"
+
+enum load_detail {
+    LOAD_WITHOUT_TRACES, /* for a command that weighs no stacks */
+    LOAD_WITH_TRACES,
+};
+
+/* Operand `index`, or the default recording if there are fewer. */
+const char *load_path(struct operands operands, size_t index);
+
+/* Says why and returns NULL if it cannot. Release the model with model_destroy(). */
+struct model *load_model(const char *path, enum load_detail detail);
