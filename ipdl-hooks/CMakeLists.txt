@@ -1,0 +1,1 @@
+ipcprof_add_folders(*)
