@@ -1,0 +1,26 @@
+/* A private mapping of a file that someone else may truncate. What is cut off reads as zeros,
+ * where a plain mapping would raise SIGBUS. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+struct file_view {
+    uint8_t *bytes;
+    size_t size;
+    struct guarded_range *guard;
+};
+
+/* Opens a regular file for reading and nothing else, since opening a FIFO or a device has effects.
+ * Returns -1 with errno set; ENODEV means that the path leads to another kind of file. */
+int file_open_regular(const char *path, struct stat *status);
+
+/* The descriptor may be closed afterwards. False with errno set. */
+bool file_view_map(struct file_view *view, int fd, size_t size);
+
+/* A view of a copy of some memory. */
+void file_view_copy(struct file_view *view, const void *bytes, size_t size);
+
+void file_view_release(struct file_view *view);

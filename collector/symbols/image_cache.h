@@ -1,0 +1,10 @@
+/* Finds the image behind a mapping. space.h declares how a cache is made and destroyed. */
+#pragma once
+
+#include "collector/symbols/space.h"
+
+/* NULL unless the very file that process `pid` mapped can be read. */
+struct image *image_cache_get(struct image_cache *cache, pid_t pid, const struct mapping *mapping);
+
+/* A copy that lasts as long as the cache. */
+const char *image_cache_keep_path(struct image_cache *cache, const char *path);
