@@ -15,13 +15,13 @@ enum {
 static const struct frame_rule no_rule = {.kind = RULE_NONE};
 static const struct frame_rule root_rule = {.kind = RULE_ROOT};
 
-static const struct frame_rule *keep_rule(struct cfi_cache *cache, struct frame_rule head,
+static const struct frame_rule *keep_rule(struct cfi_cache *cache, const struct frame_rule *head,
                                           const struct location *registers)
 {
-    size_t size = head.count * sizeof(*registers);
+    size_t size = head->count * sizeof(*registers);
     struct frame_rule *rule = bump_allocate(&cache->storage, sizeof(*rule) + size);
 
-    *rule = head;
+    *rule = *head;
     memcpy(rule->registers, registers, size);
     return rule;
 }
@@ -106,7 +106,7 @@ static const struct frame_rule *translate(struct cfi_cache *cache, Dwarf_Frame *
         registers[rule.count] = locate_register(cache, ops, count);
         registers[rule.count++].target = (uint8_t)number;
     }
-    return keep_rule(cache, rule, registers);
+    return keep_rule(cache, &rule, registers);
 }
 
 /* Two kinds of code are known to go without tables: the PLTs that lld writes, and the dynamic
@@ -124,7 +124,7 @@ static const struct frame_rule *rule_without_tables(struct image *image, uint64_
             .count = 1,
             .cfa = {.kind = LOCATION_REGISTER, .base = UNWIND_RSP, .offset = 8 + (int32_t)pushed}};
 
-        return keep_rule(&image->cfi, rule, &return_address);
+        return keep_rule(&image->cfi, &rule, &return_address);
     }
     if (image->file.entry && address - image->file.entry < ENTRY_CODE_SIZE &&
         !fde_table_find(&image->fdes, image->file.entry, &other) &&

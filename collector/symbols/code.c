@@ -138,8 +138,8 @@ struct sweep {
 static void move_rsp(struct sweep *sweep, const cs_insn *instruction)
 {
     const cs_x86_op *source = &instruction->detail->x86.operands[1];
-    bool constant = source->type == X86_OP_IMM && source->imm > -MAX_FRAME_SIZE &&
-                    source->imm < MAX_FRAME_SIZE;
+    bool constant =
+        source->type == X86_OP_IMM && source->imm > -MAX_FRAME_SIZE && source->imm < MAX_FRAME_SIZE;
 
     if (instruction->id == X86_INS_SUB && constant)
         sweep->depth += source->imm;
@@ -230,7 +230,8 @@ static bool is_tail_position(struct image *image, uint64_t address)
 {
     const struct frame_rule *rule = cfi_rule(image, address);
 
-    return rule->kind == RULE_NONE || (rule->cfa.kind == LOCATION_REGISTER && rule->cfa.offset == 8);
+    return rule->kind == RULE_NONE ||
+           (rule->cfa.kind == LOCATION_REGISTER && rule->cfa.offset == 8);
 }
 
 struct exits {

@@ -28,10 +28,15 @@ static void read_segments(struct elf_file *file)
 {
     GElf_Phdr segment;
 
+    file->base = UINT64_MAX;
     for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD)
+            file->base = MIN(file->base, segment.p_vaddr);
         if (holds(file, segment.p_offset, segment.p_filesz))
             vec_push(&file->segments, segment);
     }
+    if (file->base == UINT64_MAX)
+        file->base = 0;
 }
 
 static bool read_headers(struct elf_file *file, const char *path, struct error *error)
@@ -123,7 +128,8 @@ bool elf_file_section(const struct elf_file *file, const char *name, struct imag
 
 bool elf_file_bytes_at(const struct elf_file *file, uint64_t address, struct image_bytes *bytes)
 {
-    vec_each (segment, &file->segments) {
+    for (size_t i = 0; i < file->segments.count; i++) {
+        const GElf_Phdr *segment = &file->segments.items[i];
         uint64_t skipped = address - segment->p_vaddr;
 
         if (segment->p_type == PT_LOAD && skipped < segment->p_filesz) {

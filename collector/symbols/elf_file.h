@@ -16,6 +16,7 @@ struct elf_file {
     struct file_view view;
     Elf *elf;
     uint64_t entry;
+    uint64_t base;
     VEC(GElf_Phdr) segments; /* each lies within the file */
     char build_id[2 * BUILD_ID_MAX_SIZE + 1];
 };

@@ -22,7 +22,8 @@ enum {
 void fde_table_init(struct fde_table *table, const struct elf_file *file)
 {
     *table = (struct fde_table){.file = file};
-    vec_each (segment, &file->segments) {
+    for (size_t i = 0; i < file->segments.count; i++) {
+        const GElf_Phdr *segment = &file->segments.items[i];
         const uint8_t *bytes = file->view.bytes + segment->p_offset;
         struct table_header header;
 

@@ -73,6 +73,11 @@ const char *image_build_id(const struct image *image)
     return image->file.build_id;
 }
 
+uint64_t image_base(const struct image *image)
+{
+    return image->file.base;
+}
+
 const struct elf_file *image_debug_file(struct image *image)
 {
     if (!image->sought_debug)
@@ -143,7 +148,8 @@ bool image_bias(const struct image *image, uint64_t start, uint64_t end, uint64_
     bool found = false;
 
     /* Segments may share a page of the file, and then the executable one is meant. */
-    vec_each (segment, &image->file.segments) {
+    for (size_t i = 0; i < image->file.segments.count; i++) {
+        const GElf_Phdr *segment = &image->file.segments.items[i];
         bool overlaps = segment->p_offset >= offset
                             ? segment->p_offset - offset < end - start
                             : offset - segment->p_offset < segment->p_filesz;

@@ -10,7 +10,8 @@
 
 struct image;
 
-/* Fails if the file cannot be read or is no x86-64 ELF file. */
+/* Fails if the file cannot be read or is no x86-64 ELF file. A separate debug file will do, for
+ * names and source lines. */
 struct image *image_open(const char *path, struct error *error);
 
 /* From a copy of a whole file's bytes. `path` names it. */
@@ -27,6 +28,9 @@ const char *image_path(const struct image *image);
 
 /* Lower-case hexadecimal, or "". */
 const char *image_build_id(const struct image *image);
+
+/* The address of the first segment, from which symbol servers count. */
+uint64_t image_base(const struct image *image);
 
 /* What to subtract from an address in a process, which has the file's bytes from `offset` on at
  * [start, end), to get the image's. False if no segment lies there. */

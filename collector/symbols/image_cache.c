@@ -14,8 +14,8 @@ struct cached_file {
 
 struct image_cache {
     VEC(struct cached_file) files;
-    /* From a mapping's device and inode to the newest of `files`, counted from 1. An image keeps its
-     * file mapped, so the inode's number cannot pass to another file. */
+    /* From a mapping's device and inode to the newest of `files`, counted from 1. An image keeps
+     * its file mapped, so the inode's number cannot pass to another file. */
     struct map by_inode;
     struct image *vdso;
     struct strtab paths;

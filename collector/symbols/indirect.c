@@ -51,8 +51,10 @@ static void add_variants_of(symbol_vec *symbols, const struct symbol *resolver,
 void indirect_add_variants(symbol_vec *symbols, const symbol_vec *resolvers,
                            const struct fde_table *fdes)
 {
-    vec_each (resolver, resolvers) {
-        if (resolver == resolvers->items || resolver[-1].start != resolver->start)
+    for (size_t i = 0; i < resolvers->count; i++) {
+        const struct symbol *resolver = &resolvers->items[i];
+
+        if (i == 0 || resolver[-1].start != resolver->start)
             add_variants_of(symbols, resolver, fdes);
     }
 }
@@ -123,7 +125,9 @@ void indirect_add_stubs(symbol_vec *symbols, const symbol_vec *resolvers,
 {
     struct map names = {0};
 
-    vec_each (resolver, resolvers) {
+    for (size_t i = 0; i < resolvers->count; i++) {
+        const struct symbol *resolver = &resolvers->items[i];
+
         if (!map_get(&names, KEY_RESOLVER, resolver->start))
             map_put_pointer(&names, KEY_RESOLVER, resolver->start, resolver->raw);
     }

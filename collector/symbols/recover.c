@@ -97,9 +97,8 @@ static bool scan(struct search *search, struct frame *frame, uint64_t lowest)
             continue;
         frame_set(&trial, UNWIND_RBP, rbp);
 
-        enum reach reach = step(search, &trial, &caller)
-                               ? call_reaches(search->space, &caller, &trial)
-                               : REACH_NO;
+        enum reach reach =
+            step(search, &trial, &caller) ? call_reaches(search->space, &caller, &trial) : REACH_NO;
 
         if (reach == REACH_YES && check_chain(search, caller) != CHAIN_BROKEN)
             proven = rbp;
