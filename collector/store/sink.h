@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "collector/base/error.h"
 #include "collector/base/output_file.h"
@@ -18,6 +19,10 @@ struct sink {
     enum sink_result (*put)(struct sink *sink, const void *chunk, size_t size, struct error *error);
     /* Bytes after which the writer should start a new segment; 0 for its default. */
     size_t segment_size;
+    /* The same in time; 0 for no limit. */
+    int64_t segment_duration;
+    /* Why this sink may leave segments out, as the user will be told, or NULL if it keeps all. */
+    const char *gap_reason;
 };
 
 /* A recording that is written in one go, as by an import. */

@@ -1,0 +1,1 @@
+ipcprof_unit_test(store USES ipcprof_store)
