@@ -84,8 +84,8 @@ MEMORY_RESULT void *vec_grow(void *items, size_t *capacity, size_t wanted, size_
 #define vec_free(vec) (free((vec)->items), (void)memset((vec), 0, sizeof(*(vec))))
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared. */
-#define vec_each(item, vec)                            \
-    for (__typeof__((vec)->items) item = (vec)->items; \
+#define vec_each(item, vec)                              \
+    for (__typeof__(&*(vec)->items) item = (vec)->items; \
          (vec)->items && item < (vec)->items + (vec)->count; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 

@@ -21,6 +21,15 @@ static void add_notice(struct loader *loader, struct notice notice)
 {
     struct recording *recording = loader->recording;
 
+    if (notice.kind == NOTICE_GAP && recording->notices.count) {
+        struct notice *last = vec_last(&recording->notices);
+
+        if (last->kind == NOTICE_GAP && last->text == notice.text && last->end == notice.start) {
+            last->end = notice.end;
+            last->count += notice.count;
+            return;
+        }
+    }
     if (notice.start == TIME_UNKNOWN) {
         uint64_t known = map_get(&loader->notices, notice.process, notice.text);
 
