@@ -58,8 +58,8 @@ struct ring {
     uint64_t head; /* slots reserved since the arena was made */
     struct losses losses;
     uint32_t owned;
-    /* An entry is 0 until the thread fills it, and again once the collector has read its block.
-     * The thread leaves the entry before the oldest one empty, so it never laps the collector. */
+    /* An entry is ring_vacancy() of the lap that it serves, plus a block once the thread has taken
+     * one. The collector moves it on to the next lap when it has read the block. */
     _Alignas(ARENA_LINE) uint16_t blocks[RING_BLOCKS];
 };
 
@@ -100,13 +100,20 @@ static inline uint16_t *ring_entry(struct ring *ring, uint64_t position)
     return &ring->blocks[position / BLOCK_SLOTS % RING_BLOCKS];
 }
 
-/* Slot `position`, or NULL while its block is not there. */
-static inline struct slot *ring_slot(struct arena *arena, struct ring *ring, uint64_t position)
+/* What that entry holds while it waits for the block: the low bits of the position's lap. */
+static inline uint16_t ring_vacancy(uint64_t position)
+{
+    return (uint16_t)(position / BLOCK_SLOTS / RING_BLOCKS * ARENA_BLOCKS);
+}
+
+/* The block that holds slot `position`, or 0 while it is not there. */
+static inline unsigned ring_block(struct ring *ring, uint64_t position)
 {
     /* Acquire: the block's zeroes are seen before the entry that names it. */
-    unsigned block = __atomic_load_n(ring_entry(ring, position), __ATOMIC_ACQUIRE) % ARENA_BLOCKS;
+    unsigned block =
+        __atomic_load_n(ring_entry(ring, position), __ATOMIC_ACQUIRE) ^ ring_vacancy(position);
 
-    return block ? &arena->blocks[block][position % BLOCK_SLOTS] : NULL;
+    return block < ARENA_BLOCKS ? block : 0;
 }
 
 static inline void arena_release_block(struct arena *arena, unsigned block)

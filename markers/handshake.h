@@ -10,6 +10,10 @@
 #define HANDSHAKE_SOCKET_VARIABLE "IPCPROF_SOCKET"
 #define HANDSHAKE_CLOCK_VARIABLE "IPCPROF_CLOCK" /* "tsc", or else CLOCK_MONOTONIC is used */
 
+/* While the recording is paused, a file is named like the socket with this after it. It tells a
+ * starting program how to set its switch, with no wait for the collector. */
+#define HANDSHAKE_PAUSED_SUFFIX ".paused"
+
 enum {
     /* Changes with anything in markers/ that an agent and a collector must agree on. */
     HANDSHAKE_VERSION = 1,
@@ -23,6 +27,8 @@ struct hello {
     int32_t own_pid; /* as the process sees it, which differs inside a pid namespace */
     uint32_t uses_tsc;
     uint32_t forked; /* it continues its parent's program */
+    int32_t error;   /* an errno if it could make no arena; then no descriptor comes */
+    uint32_t reserved;
     uint64_t ticks;
     char name[16]; /* of the program, for a process that is gone before /proc is read */
 };

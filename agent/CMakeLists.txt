@@ -1,0 +1,15 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(ipcprof SHARED ${sources})
+add_library(ipcprof::ipcprof ALIAS ipcprof)
+configure_file(include/ipcprof.h ${PROJECT_BINARY_DIR}/include/ipcprof.h COPYONLY)
+
+ipcprof_expose_headers(ipcprof PUBLIC)
+target_include_directories(ipcprof PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(ipcprof PUBLIC $<BUILD_INTERFACE:ipcprof_markers>)
+target_compile_definitions(ipcprof PRIVATE IPCPROF_NO_INLINE)
+
+# now: no lazy binding inside a signal handler. nodelete: threads hold its destructor.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(ipcprof PRIVATE LINKER:-z,now,-z,nodelete,--version-script=${exports})
+set_target_properties(ipcprof PROPERTIES C_VISIBILITY_PRESET hidden LINK_DEPENDS ${exports}
+                      VERSION ${PROJECT_VERSION} SOVERSION 0)

@@ -1,0 +1,266 @@
+#include "agent/connection.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <time.h>
+
+#include "agent/kernel.h"
+#include "agent/process.h"
+
+enum {
+    /* Our descriptors sit just below this, where the host's own numbering does not notice them. */
+    DESCRIPTOR_CEILING = 1024,
+    DESCRIPTOR_ROOM = 32,
+    MAX_PASSED = 2,
+};
+
+/* A descriptor of ours. The host may close it or put another in its place, so it is known by its
+ * inode, and checked before each use. */
+struct kept {
+    int fd;
+    dev_t device;
+    ino_t inode; /* 0 when nothing is kept */
+};
+
+static struct sockaddr_un collector_address = {.sun_family = AF_UNIX};
+static int lowest_descriptor;
+static struct kept connection; /* shared with forked children */
+static struct kept pair;
+static uint32_t last_serial;
+
+static struct {
+    struct hello hello;
+    struct kept arena;
+    struct kept far_end;
+    bool waiting;
+} greeting;
+
+static struct kept keep(int fd)
+{
+    struct stat status = {0};
+    long moved = kernel_call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, lowest_descriptor);
+
+    if (moved >= 0) {
+        kernel_call(SYS_close, fd);
+        fd = (int)moved;
+    }
+    kernel_call(SYS_fstat, fd, &status);
+    return (struct kept){fd, status.st_dev, status.st_ino};
+}
+
+static bool is_ours(const struct kept *kept)
+{
+    struct stat status = {0};
+
+    return kept->inode && kernel_call(SYS_fstat, kept->fd, &status) == 0 &&
+           status.st_dev == kept->device && status.st_ino == kept->inode;
+}
+
+static void let_go(struct kept *kept)
+{
+    if (is_ours(kept))
+        kernel_call(SYS_close, kept->fd);
+    *kept = (struct kept){0};
+}
+
+bool connection_configure(const char *path)
+{
+    struct rlimit limit = {0};
+
+    if (!path || !*path || strlen(path) >= sizeof(collector_address.sun_path))
+        return false;
+    memcpy(collector_address.sun_path, path, strlen(path) + 1);
+    kernel_call(SYS_prlimit64, 0, RLIMIT_NOFILE, 0, &limit);
+    if (limit.rlim_cur > DESCRIPTOR_CEILING)
+        limit.rlim_cur = DESCRIPTOR_CEILING;
+    lowest_descriptor =
+        (int)(limit.rlim_cur > 2 * DESCRIPTOR_ROOM ? limit.rlim_cur - DESCRIPTOR_ROOM
+                                                   : limit.rlim_cur * 3 / 4);
+    return true;
+}
+
+bool connection_finds_pause(void)
+{
+    char path[sizeof(collector_address.sun_path) + sizeof(HANDSHAKE_PAUSED_SUFFIX)];
+
+    stpcpy(stpcpy(path, collector_address.sun_path), HANDSHAKE_PAUSED_SUFFIX);
+    return kernel_call(SYS_access, path, F_OK) == 0;
+}
+
+/* Returns 0 or a negated errno. */
+static long connect_if_needed(void)
+{
+    if (is_ours(&connection))
+        return 0;
+
+    long fd = kernel_call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    long result =
+        fd < 0 ? fd : kernel_call(SYS_connect, fd, &collector_address, sizeof(collector_address));
+
+    if (result == 0)
+        connection = keep((int)fd);
+    else if (fd >= 0)
+        kernel_call(SYS_close, fd);
+    return result;
+}
+
+union descriptors {
+    struct cmsghdr header;
+    char room[CMSG_SPACE(MAX_PASSED * sizeof(int))];
+};
+
+static long send_parts(int socket, struct iovec *parts, size_t part_count, const int *fds,
+                       size_t fd_count)
+{
+    union descriptors control = {
+        .header = {CMSG_LEN(fd_count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
+    struct msghdr message = {.msg_iov = parts, .msg_iovlen = part_count};
+
+    if (fd_count) {
+        memcpy(CMSG_DATA(&control.header), fds, fd_count * sizeof(int));
+        message.msg_control = &control;
+        message.msg_controllen = CMSG_SPACE(fd_count * sizeof(int));
+    }
+    return kernel_call(SYS_sendmsg, socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* Returns whether the hello went, or may yet go. */
+static bool send_greeting(void)
+{
+    int fds[MAX_PASSED] = {greeting.arena.fd, greeting.far_end.fd};
+    size_t fd_count = is_ours(&greeting.arena) ? 1u + is_ours(&greeting.far_end) : 0;
+    struct iovec part = {&greeting.hello, sizeof(greeting.hello)};
+    long result = connect_if_needed();
+
+    if (!fd_count && !greeting.hello.error)
+        greeting.hello.error = EBADF;
+    if (result == 0)
+        result = send_parts(connection.fd, &part, 1, fds, fd_count);
+    if (result == -EAGAIN || result == -ETOOMANYREFS) {
+        /* Release: the next to take the greeting sees it whole. */
+        __atomic_store_n(&greeting.waiting, true, __ATOMIC_RELEASE);
+        return true;
+    }
+    let_go(&greeting.arena);
+    let_go(&greeting.far_end);
+    if (result < 0) {
+        let_go(&pair);
+        let_go(&connection);
+    }
+    return result >= 0;
+}
+
+bool connection_greet(const struct hello *hello, int arena_fd)
+{
+    int ends[2] = {-1, -1};
+
+    /* What a forked child has of these is its parent's. */
+    let_go(&pair);
+    let_go(&greeting.arena);
+    let_go(&greeting.far_end);
+    greeting.waiting = false;
+    greeting.hello = *hello;
+    if (arena_fd < 0)
+        return send_greeting();
+    greeting.arena = keep(arena_fd);
+    if (kernel_call(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
+        greeting.far_end = keep(ends[1]);
+        pair = keep(ends[0]);
+    }
+    return send_greeting();
+}
+
+void connection_retry(void)
+{
+    if (__atomic_load_n(&greeting.waiting, __ATOMIC_RELAXED) && !ipcprof_agent_in_vfork_child() &&
+        __atomic_exchange_n(&greeting.waiting, false, __ATOMIC_ACQUIRE))
+        send_greeting();
+}
+
+static int64_t milliseconds_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static bool send_request(const struct agent_request *request, uint32_t serial)
+{
+    struct request_header header = {request->topic, serial};
+    struct iovec parts[] = {{&header, sizeof(header)}, {(void *)request->payload, request->size}};
+
+    return is_ours(&pair) && send_parts(pair.fd, parts, 2, &request->fd, request->fd >= 0) >= 0;
+}
+
+/* Returns the size of the next answer, which may be to an earlier request, or a negated errno. */
+static long receive_answer(struct agent_request *request, struct request_header *header)
+{
+    union descriptors control = {0};
+    struct iovec parts[] = {{header, sizeof(*header)}, {request->answer, request->answer_capacity}};
+    struct msghdr message = {.msg_iov = parts,
+                             .msg_iovlen = 2,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof(control)};
+    long size = kernel_call(SYS_recvmsg, pair.fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+
+    if (size < (long)sizeof(*header))
+        return size < 0 ? size : -EPIPE;
+    if (message.msg_controllen && control.header.cmsg_type == SCM_RIGHTS)
+        memcpy(&request->answer_fd, CMSG_DATA(&control.header), sizeof(int));
+    return size - (long)sizeof(*header);
+}
+
+static ssize_t await_answer(struct agent_request *request, uint32_t serial, int64_t deadline)
+{
+    for (int64_t left; (left = deadline - milliseconds_now()) >= 0;) {
+        struct pollfd readable = {.fd = pair.fd, .events = POLLIN};
+        struct request_header header = {0};
+
+        if (kernel_call(SYS_poll, &readable, 1, left + 1) <= 0)
+            continue;
+
+        long size = is_ours(&pair) ? receive_answer(request, &header) : -EBADF;
+
+        if (size >= 0 && header.serial == serial)
+            return size;
+        if (request->answer_fd >= 0)
+            kernel_call(SYS_close, request->answer_fd);
+        request->answer_fd = -1;
+        if (size < 0 && size != -EAGAIN)
+            break;
+    }
+    return -1;
+}
+
+ssize_t ipcprof_agent_request(struct agent_request *request)
+{
+    request->answer_fd = -1;
+    if (request->size > HANDSHAKE_MAX_PAYLOAD || !process_attach())
+        return -1;
+    connection_retry();
+    if (!request->answer)
+        return send_request(request, 0) ? 0 : -1;
+
+    /* One thread asks at a time, so that it reads its own answer. */
+    uint32_t *lock = &agent_process.since_fork->request_lock;
+    int64_t deadline = milliseconds_now() + request->timeout_ms;
+
+    while (__atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE)) {
+        if (milliseconds_now() > deadline)
+            return -1;
+        kernel_call(SYS_poll, 0, 0, 1);
+    }
+
+    uint32_t serial = ++last_serial;
+    ssize_t size = send_request(request, serial) ? await_answer(request, serial, deadline) : -1;
+
+    __atomic_store_n(lock, 0, __ATOMIC_RELEASE);
+    return size;
+}

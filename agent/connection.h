@@ -1,0 +1,19 @@
+/* The agent's end of markers/handshake.h. Nothing here blocks but the wait for an answer. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "markers/handshake.h"
+
+/* Remembers where the collector listens. False if `path` is NULL or of no use. */
+bool connection_configure(const char *path);
+
+/* Whether the recording is paused. It looks at a path, which a sandbox may not allow. */
+bool connection_finds_pause(void);
+
+/* Sends this process's hello, and takes over `arena_fd`, which may be -1. If the collector is only
+ * busy, the hello is kept for connection_retry(). False if there is no collector. */
+bool connection_greet(const struct hello *hello, int arena_fd);
+
+/* Sends a hello that is being kept. Costs one test if there is none. */
+void connection_retry(void);
