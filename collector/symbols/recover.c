@@ -8,10 +8,12 @@
  * nothing, and are trusted only where there are no such remains. */
 #include "collector/symbols/frame.h"
 
+#include "collector/base/memory.h"
 #include "collector/symbols/code.h"
 
 enum {
-    MAX_STEPS = 8192 /* for all places together */
+    MAX_STEPS = 8192, /* for all places together */
+    ALLOCA_PADDING = 48,
 };
 
 struct search {
@@ -81,31 +83,38 @@ static enum chain check_chain(struct search *search, struct frame frame)
 }
 
 /* Of several places whose call names the function, the inner ones may be left from a finished
- * recursion. The outermost is taken, which at worst leaves out the levels of a live one. */
-static bool scan(struct search *search, struct frame *frame, uint64_t lowest)
+ * recursion. The outermost is taken, which at worst leaves out the levels of a live one.
+ *
+ * A call through a pointer counts only as the first return address that is met. Even that may be an
+ * old one in the padding of the frame's `fixed` part, unless a saved frame pointer vouches for it,
+ * so it yields to another within that distance. */
+static bool scan(struct search *search, struct frame *frame, uint32_t fixed)
 {
     uint64_t proven = 0;
     uint64_t plausible = 0;
-    bool seen_remains = false;
+    uint64_t plausible_until = UINT64_MAX;
     uint64_t word;
 
-    for (uint64_t rbp = lowest; stack_read(search->copy, rbp + 8, &word); rbp += 8) {
+    for (uint64_t rbp = frame->registers[UNWIND_RSP] + fixed;
+         stack_read(search->copy, rbp + 8, &word); rbp += 8) {
         struct frame trial = *frame;
         struct frame caller;
+        enum reach reach = REACH_NO;
 
         if (!is_return_address(search->space, word))
             continue;
         frame_set(&trial, UNWIND_RBP, rbp);
-
-        enum reach reach =
-            step(search, &trial, &caller) ? call_reaches(search->space, &caller, &trial) : REACH_NO;
-
+        if (step(search, &trial, &caller))
+            reach = call_reaches(search->space, &caller, &trial);
         if (reach == REACH_YES && check_chain(search, caller) != CHAIN_BROKEN)
             proven = rbp;
-        else if (reach == REACH_MAYBE && !seen_remains &&
-                 check_chain(search, caller) == CHAIN_ROOTED)
+        if (reach == REACH_MAYBE && rbp <= plausible_until &&
+            check_chain(search, caller) == CHAIN_ROOTED) {
             plausible = rbp;
-        seen_remains = true;
+            if (frame_find_rule(search->space, &caller)->needs_rbp)
+                plausible_until = 0;
+        }
+        plausible_until = MIN(plausible_until, rbp + fixed + ALLOCA_PADDING);
     }
     if (search->steps >= MAX_STEPS || (!proven && !plausible))
         return false;
@@ -122,11 +131,11 @@ bool frame_recover_rbp(struct space *space, const struct stack_copy *copy, struc
     uint64_t return_address;
 
     if (!size.exact)
-        return scan(&search, frame, rbp);
+        return scan(&search, frame, size.bytes);
     if (!stack_read(copy, rbp + 8, &return_address))
         return false;
     if (!is_return_address(space, return_address))
-        return scan(&search, frame, frame->registers[UNWIND_RSP]);
+        return scan(&search, frame, 0);
     frame_set(frame, UNWIND_RBP, rbp);
     return true;
 }
