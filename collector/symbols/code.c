@@ -176,6 +176,9 @@ static void sweep_instruction(struct sweep *sweep, const cs_insn *instruction)
             map_put(&sweep->targets, (uint64_t)first->imm, 0, (uint64_t)sweep->depth + 1);
     } else if (detail->op_count == 2 && is_register(first, X86_REG_RSP)) {
         move_rsp(sweep, instruction);
+    } else if (detail->op_count == 2 &&
+               (is_register(first, X86_REG_SPL) || is_register(first, X86_REG_SP))) {
+        sweep->variable = true; /* GCC's short way to align to 256 or 65536 bytes */
     }
     if (ends_block(instruction))
         sweep->depth = sweep->body_depth;
