@@ -5,7 +5,7 @@
 #include "collector/base/json.h"
 
 enum {
-    REPORT_DEFAULT_ROWS = 10,
+    REPORT_DEFAULT_ROWS = 8,
     EXPLAIN_DEFAULT_CALLS = 5,
 };
 
@@ -21,6 +21,16 @@ void print_caveats_as_warnings(const struct model *model);
 
 /* The same as the keys "complete", "lost_events" and "caveats" of the open object. */
 void print_caveats_json(struct json *json, const struct model *model);
+
+/* Ends a line that has reached `column` with the innermost `frames` of a stack, leaf first. */
+void print_stack(const struct model *model, uint32_t stack, size_t column, size_t frames);
+void print_stack_json(struct json *json, const struct model *model, uint32_t stack);
+
+/* An id, a pid or a tid, or null for 0. */
+void print_id_json(struct json *json, int64_t id);
+
+/* The keys "pid", "tid", "process", "role" and "thread" of the open object. */
+void print_thread_json(struct json *json, const struct model *model, uint32_t thread);
 
 /* A writer to standard output. Closing flushes and frees it. */
 struct json *print_json_open(void);

@@ -32,6 +32,7 @@ bool filter_window(const struct filter *filter, const struct window *window);
 bool filter_name(const struct filter *filter, uint32_t name);
 bool filter_thread(const struct filter *filter, uint32_t thread);
 bool filter_process(const struct filter *filter, uint32_t process);
+bool filter_duration(const struct filter *filter, int64_t duration);
 bool filter_time(const struct filter *filter, int64_t start, int64_t end);
 
 /* The time range, with INT64_MIN and INT64_MAX for open sides. */

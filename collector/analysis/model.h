@@ -178,6 +178,12 @@ const char *message_kind_name(enum message_kind kind);
 /* A call's round trip, else the message's latency. */
 int64_t model_message_duration(const struct model *model, const struct message *message);
 
+/* Whether software tracing made that duration longer. */
+bool model_is_stretched(const struct model *model, const struct message *message);
+
+/* The thread that handled a message, or else that sent its reply, or else that read it, or 0. */
+uint32_t model_responder(const struct model *model, const struct message *message);
+
 /* The window of a message's handler, or 0. */
 uint32_t model_handler(const struct model *model, uint32_t message);
 
@@ -187,10 +193,18 @@ uint64_t model_lost_events(const struct model *model);
 /* The stack that the caller waited in, or else the call site, or else 0. */
 uint32_t model_call_stack(const struct model *model, const struct window *call);
 
-/* What to call a process or a thread in any output. Never empty. */
+/* What to call each in any output; a process goes by its role if it has one. Never empty. */
 const char *model_process_name(const struct model *model, uint32_t process);
 const char *model_thread_name(const struct model *model, uint32_t thread);
 const char *model_message_name(const struct model *model, const struct message *message);
+
+static inline uint32_t model_process_of(const struct model *model, uint32_t thread)
+{
+    return model->catalog->threads.items[thread].process;
+}
+
+/* When a thread ended, or else the recording. */
+int64_t model_thread_end(const struct model *model, uint32_t thread);
 
 bool model_is_main_thread(const struct model *model, uint32_t thread);
 

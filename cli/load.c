@@ -1,0 +1,41 @@
+#include "cli/load.h"
+
+#include "cli/terminal.h"
+#include "collector/analysis/resolver.h"
+
+#define ENTRY(symbol) extern const struct link_resolver symbol;
+#include "link_resolvers.def"
+#undef ENTRY
+
+static const struct link_resolver *const resolvers[] = {
+#define ENTRY(symbol) &(symbol),
+#include "link_resolvers.def"
+#undef ENTRY
+    NULL,
+};
+
+const char *load_path(struct operands operands, size_t index)
+{
+    return index < operands.count ? operands.items[index] : DEFAULT_RECORDING;
+}
+
+struct model *load_model(const char *path, enum load_detail detail)
+{
+    struct error error;
+    struct recording *recording = recording_open(path, &error);
+
+    if (!recording) {
+        command_fail(&error);
+        return NULL;
+    }
+
+    struct model_options options = {
+        .resolvers = resolvers,
+        .progress = &terminal_progress,
+        .without_traces = detail == LOAD_WITHOUT_TRACES,
+    };
+    struct model *model = model_build(recording, &options);
+
+    terminal_progress_clear();
+    return model;
+}

@@ -1,0 +1,152 @@
+/* The report as text. */
+#include <stdio.h>
+
+#include "cli/print.h"
+#include "cli/terminal.h"
+#include "collector/analysis/findings.h"
+#include "collector/analysis/latency.h"
+#include "collector/analysis/words.h"
+
+enum {
+    FINDINGS_OF_A_KIND = 3,
+    WITNESS_FRAMES = 8,
+    WITNESSES_SHOWN = 8,
+    FINDING_COLUMN = 14
+};
+
+static size_t count_talking_processes(const struct model *model, const struct filter *filter)
+{
+    bool *talks = memory_new(model->catalog->processes.count, sizeof(bool));
+    size_t count = 0;
+
+    for (size_t id = 1; id < model->messages.count; id++) {
+        const struct message *message = &model->messages.items[id];
+
+        if (filter_message(filter, message)) {
+            talks[model_process_of(model, message->sender)] = true;
+            talks[model_process_of(model, message->receiver)] = true;
+        }
+    }
+    for (size_t process = 1; process < model->catalog->processes.count; process++)
+        count += talks[process];
+    free(talks);
+    return count;
+}
+
+static void print_heading(const struct model *model, const struct filter *filter,
+                          const struct latencies *latencies)
+{
+    const struct recording *recording = model->recording;
+    size_t processes = count_talking_processes(model, filter);
+
+    if (recording->info.program && *recording->info.program)
+        terminal_print(STYLE_STRONG, "%s: ", recording->info.program);
+    terminal_line(STYLE_PLAIN, "%s, %s in %zu process%s, %s paired, trace: %s",
+                  units_duration(recording->end).text,
+                  words_count(latencies->messages, "message").text, processes,
+                  processes == 1 ? "" : "es", words_number(latencies->paired).text,
+                  trace_mode_name(recording->info.trace));
+    if (model->messages.count == 1) {
+        putchar('\n');
+        terminal_paragraph(STYLE_PLAIN, 0,
+                           "No IPC was seen. The program must use a framework that ipcprof taps, "
+                           "or mark its messages with ipcprof.h.");
+    }
+}
+
+static void add_row(struct table *table, const struct model *model, struct latency *latency)
+{
+    const struct message *slowest = &model->messages.items[latency->slowest];
+    uint32_t from = slowest->call ? model->windows.items[slowest->call].thread : slowest->sender;
+    uint32_t to = model_responder(model, slowest);
+    const char *peer = slowest->peer ? catalog_text(model->catalog, slowest->peer) : "?";
+
+    table_add(table, STYLE_NAME, "%s%s", model_message_name(model, slowest),
+              latency->until_arrival ? " *" : "");
+    table_add(table, STYLE_PLAIN, "%s", words_number(latency->values.count).text);
+    table_add(table, slowest->call ? STYLE_STRONG : STYLE_PLAIN, "%s",
+              units_duration(latency->total).text);
+    table_add(table, STYLE_PLAIN, "%s", units_duration(latency_percentile(latency, 50)).text);
+    table_add(table, STYLE_PLAIN, "%s", units_duration(latency_percentile(latency, 99)).text);
+    table_add(table, slowest->call ? STYLE_PLAIN : STYLE_STRONG, "%s",
+              units_duration(latency->max).text);
+    table_add(table, STYLE_FAINT, "#%u %s %s %s", latency->slowest,
+              model_process_name(model, model_process_of(model, from)), terminal_symbol("→", "->"),
+              to ? model_process_name(model, model_process_of(model, to)) : peer);
+}
+
+static void print_latencies(const struct model *model, const char *title, latency_list *list,
+                            size_t rows)
+{
+    static const struct table_column columns[] = {
+        {"message", false}, {"count", true}, {"total", true},    {"p50", true},
+        {"p99", true},      {"max", true},   {"slowest", false}, {0},
+    };
+    struct table table = {.columns = columns};
+    size_t shown = rows ? MIN(rows, list->count) : list->count;
+    bool until_arrival = false;
+
+    if (!shown)
+        return;
+    putchar('\n');
+    terminal_line(STYLE_STRONG, "%s", title);
+    for (size_t i = 0; i < shown; i++) {
+        add_row(&table, model, &list->items[i]);
+        until_arrival |= list->items[i].until_arrival;
+    }
+    table_print(&table);
+    if (shown < list->count)
+        terminal_line(STYLE_FAINT, "  and %zu more; --top 0 lists all", list->count - shown);
+    if (until_arrival)
+        terminal_line(STYLE_FAINT, "  * until it arrived: its handler was not seen");
+}
+
+static void print_finding(const struct model *model, const struct finding *finding)
+{
+    terminal_print(finding->kind <= FINDING_UNANSWERED ? STYLE_BAD : STYLE_WARNING, "  %-*s",
+                   FINDING_COLUMN - 2, finding_kind_name(finding->kind));
+    terminal_paragraph(STYLE_PLAIN, FINDING_COLUMN, finding->text);
+    for (size_t i = 0; i < MIN(finding->witnesses.count, WITNESSES_SHOWN); i++) {
+        const struct witness *witness = &finding->witnesses.items[i];
+
+        if (!witness->stack)
+            continue;
+        terminal_print(STYLE_PLAIN, "%*s%s %d: ", FINDING_COLUMN, "", witness->role,
+                       model->catalog->threads.items[witness->thread].tid);
+        print_stack(model, witness->stack, FINDING_COLUMN + 18, WITNESS_FRAMES);
+    }
+}
+
+static void print_findings(const struct model *model, const struct filter *filter, bool all)
+{
+    finding_list findings = findings_collect(model, filter);
+
+    if (findings.count) {
+        putchar('\n');
+        terminal_line(STYLE_STRONG, "Findings");
+    }
+    for (size_t first = 0, end = 0; first < findings.count; first = end) {
+        for (; end < findings.count && findings.items[end].kind == findings.items[first].kind;
+             end++) {
+            if (all || end - first < FINDINGS_OF_A_KIND)
+                print_finding(model, &findings.items[end]);
+        }
+        if (!all && end - first > FINDINGS_OF_A_KIND) {
+            terminal_line(STYLE_FAINT, "%*sand %zu more; --top 0 lists all", FINDING_COLUMN, "",
+                          end - first - FINDINGS_OF_A_KIND);
+        }
+    }
+    findings_free(&findings);
+}
+
+void print_report(const struct model *model, const struct filter *filter, size_t rows)
+{
+    struct latencies latencies = latencies_collect(model, filter);
+
+    print_heading(model, filter, &latencies);
+    print_latencies(model, "Sync calls, by time blocked", &latencies.sync, rows);
+    print_latencies(model, "Async messages, by time from send to handler", &latencies.async, rows);
+    print_findings(model, filter, !rows);
+    print_caveats(model);
+    latencies_free(&latencies);
+}

@@ -1,0 +1,1 @@
+ipcprof_module(analysis USES ipcprof_store m)
