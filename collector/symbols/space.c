@@ -55,12 +55,12 @@ static size_t first_ending_after(const struct space *space, uint64_t address)
     return low;
 }
 
-static struct region make_region(struct space *space, const struct mapping *mapping)
+static struct region make_region(struct space *space, const struct mapping *mapping,
+                                 struct image *image)
 {
-    struct region region = {.mapping = *mapping};
+    struct region region = {.mapping = *mapping, .image = image};
 
     region.mapping.path = image_cache_keep_path(space->cache, mapping->path);
-    region.image = image_cache_get(space->cache, space->pid, mapping);
     if (region.image &&
         !image_bias(region.image, mapping->start, mapping->end, mapping->offset, &region.bias))
         region.image = NULL;
@@ -84,6 +84,11 @@ static void replace_regions(struct space *space, size_t first, size_t end,
 
 void space_map(struct space *space, const struct mapping *mapping)
 {
+    space_map_image(space, mapping, image_cache_get(space->cache, space->pid, mapping));
+}
+
+void space_map_image(struct space *space, const struct mapping *mapping, struct image *image)
+{
     if (mapping->start >= mapping->end)
         return;
 
@@ -99,7 +104,7 @@ void space_map(struct space *space, const struct mapping *mapping)
         pieces[count] = old[first];
         pieces[count++].mapping.end = mapping->start;
     }
-    pieces[count++] = make_region(space, mapping);
+    pieces[count++] = make_region(space, mapping, image);
     if (first < end && old[end - 1].mapping.end > mapping->end) {
         pieces[count] = old[end - 1];
         pieces[count].mapping.offset += mapping->end - pieces[count].mapping.start;

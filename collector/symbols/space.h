@@ -37,6 +37,9 @@ void space_destroy(struct space *space);
 /* Adds a mapping in place of whatever it overlaps. The path is copied. */
 void space_map(struct space *space, const struct mapping *mapping);
 
+/* The same with an image that the caller found, or NULL. The image must outlast the space. */
+void space_map_image(struct space *space, const struct mapping *mapping, struct image *image);
+
 /* Replaces all mappings with those in /proc. False, with nothing changed, if the process is gone.
  */
 bool space_read_proc(struct space *space);
