@@ -1,0 +1,83 @@
+/* The parts of a profile's JSON that the import reads, as a compact tree. A tree is needed since a
+ * table's schema and strings may follow its rows.
+ *
+ * Every accessor takes NULL, or a node of the wrong type, as an absent value. */
+#pragma once
+
+#include "collector/base/error.h"
+#include "collector/base/strtab.h"
+
+/* An object's members with any other name are dropped. */
+/* clang-format off */
+#define DOCUMENT_KEYS(KEY)                                                                         \
+    KEY(codeId) KEY(data) KEY(direction) KEY(end) KEY(endTime) KEY(frame) KEY(frameTable)          \
+    KEY(interval) KEY(libs) KEY(location) KEY(markers) KEY(messageSeqno) KEY(messageType)          \
+    KEY(meta) KEY(name) KEY(offset) KEY(otherPid) KEY(path) KEY(phase) KEY(pid) KEY(prefix)        \
+    KEY(preprocessedProfileVersion) KEY(processName) KEY(processType) KEY(processes) KEY(product)  \
+ KEY(sampleUnits) KEY(samples) KEY(schema) KEY(stack) KEY(stackTable)     \
+    KEY(start) KEY(startTime) KEY(startTimeAsClockMonotonicNanosecondsSinceBoot)                   \
+    KEY(stringTable) KEY(sync) KEY(threadCPUDelta) KEY(threadId) KEY(threads) KEY(tid) KEY(time)   \
+    KEY(type)
+/* clang-format on */
+
+#define DOCUMENT_KEY_ID(name) KEY_##name,
+
+enum key {
+    KEY_NONE,
+    DOCUMENT_KEYS(DOCUMENT_KEY_ID) KEY_COUNT
+};
+
+enum node_type {
+    NODE_NULL,
+    NODE_BOOL,
+    NODE_NUMBER,
+    NODE_TEXT,
+    NODE_ARRAY,
+    NODE_OBJECT,
+};
+
+/* A node's descendants follow it. */
+struct node {
+    union {
+        double number;
+        const char *text;
+        bool truth;
+    };
+    uint32_t extent; /* how many nodes, itself included */
+    uint8_t type;
+    uint8_t key;
+};
+
+struct document {
+    VEC(struct node) nodes; /* the first is the root */
+    struct strtab texts;
+};
+
+/* Takes JSON, or gzip of JSON, in pieces. Nesting, memory and the size of a token are bounded. */
+struct document_parser;
+
+struct document_parser *document_parser_create(struct document *document);
+void document_parser_destroy(struct document_parser *parser);
+
+/* The errors do not name the file. */
+bool document_parser_feed(struct document_parser *parser, const uint8_t *bytes, size_t size,
+                          struct error *error);
+bool document_parser_finish(struct document_parser *parser, struct error *error);
+
+void document_free(struct document *document);
+
+const struct node *node_member(const struct node *object, enum key key);
+
+/* The item after `item`, the first one for NULL, or NULL at the end. */
+const struct node *node_next(const struct node *array, const struct node *item);
+
+/* A row's cell in the column that the table's schema gives to `key`. */
+const struct node *node_cell(const struct node *table, const struct node *row, enum key key);
+
+/* "" if absent. */
+const char *node_text(const struct node *node);
+bool node_is(const struct node *node, const char *text);
+bool node_number(const struct node *node, double *number);
+
+/* Takes a decimal text too, as which some versions write their ids. */
+int64_t node_integer(const struct node *node, int64_t otherwise);
