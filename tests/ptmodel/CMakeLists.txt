@@ -1,0 +1,13 @@
+add_library(ipcprof_ptmodel_cues INTERFACE)
+ipcprof_expose_headers(ipcprof_ptmodel_cues INTERFACE)
+
+add_library(ptmodel-shim MODULE shim.c)
+set_target_properties(ptmodel-shim PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
+target_link_libraries(ptmodel-shim PRIVATE ipcprof_ptmodel_cues -Wl,-z,now)
+
+ipcprof_test_program(ptmodel SOURCES buffers.c cpu.c event.c main.c profile.c
+                     USES ipcprof_ptmodel_cues ipcprof_ptsim)
+add_dependencies(ptmodel ptmodel-shim)
+
+ipcprof_test_program(ptmodel_client SOURCES client.c
+                     USES ipcprof_ptmodel_cues ipcprof_test_support ipt -Wl,-z,now)
