@@ -25,6 +25,9 @@ struct probe {
  * first five bytes, which holds for a function that begins by building its frame. */
 const char *probe_install(struct probe *probe, void *function, void *replacement);
 
+/* Whether the probe's jump is in a library that is still loaded. */
+bool probe_is_installed(const struct probe *probe);
+
 /* What probe_install() would say of the instructions, for installing several probes or none. */
 const char *probe_check(const void *function);
 

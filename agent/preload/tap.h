@@ -38,6 +38,7 @@ struct tap_stream {
     void *state; /* the tap's own: state_size bytes, zero at first and costing nothing untouched */
     uint64_t inode;           /* tells this end from every other that is open on the machine */
     int fd;                   /* that the host is using now */
+    bool accepted;            /* it came from accept() in this program */
     enum tap_direction first; /* the direction that carried the first byte */
     char address[TAP_ADDRESS_SIZE]; /* the path given to connect(), "@" first if abstract, or "" */
 };
@@ -91,6 +92,9 @@ struct tap {
 
 /* Gives up on a stream, from one of its callbacks. The user is told the reason and the count. */
 void tap_drop(struct tap_stream *stream, const char *reason);
+
+/* The `inode` of the stream that a tap follows on `fd`, or 0. For a probe to name its stream. */
+uint64_t tap_inode(int fd);
 
 /* Tells the user "SUBJECT: TEXT", even during a pause. `count` may be 0. */
 void tap_notice(const char *subject, const char *text, uint64_t count);

@@ -1,0 +1,40 @@
+/* The table from the host's descriptors to streams. Everything here keeps errno, and does nothing
+ * in a vfork child, whose descriptors are its own but whose memory is its parent's. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "agent/preload/stream.h"
+
+enum {
+    DESCRIPTOR_LIMIT = 65536, /* higher ones are not followed */
+
+    DESCRIPTOR_UNSEEN = 0,
+    DESCRIPTOR_IGNORED = 1,
+    DESCRIPTOR_FIRST_STREAM = 2, /* plus its index in the pool */
+};
+
+extern __attribute__((visibility("hidden"))) _Atomic uint16_t descriptor_table[DESCRIPTOR_LIMIT];
+
+/* All that I/O costs on a descriptor that no tap wants. If true, `next` is ready. */
+static inline bool descriptor_is_ignored(int fd)
+{
+    return __builtin_expect((unsigned)fd < DESCRIPTOR_LIMIT &&
+                                atomic_load_explicit(&descriptor_table[fd], memory_order_acquire) ==
+                                    DESCRIPTOR_IGNORED,
+                            1);
+}
+
+/* The stream to tell of I/O on `fd`, or NULL. */
+struct stream *descriptor_stream(int fd);
+
+/* The host got a descriptor. Each of these accepts a failed call's -1. */
+void descriptor_created(int fd, bool is_stream_socket);
+void descriptor_accepted(int fd);
+void descriptor_duplicated(int from, int to);
+void descriptor_received(int fd);
+
+void descriptor_connected(int fd, const struct sockaddr *address, socklen_t size);
+
+/* Call before the kernel frees the numbers for other threads to get. */
+void descriptor_closing(unsigned first, unsigned last);

@@ -1,0 +1,127 @@
+/* The libc functions that make, copy and close sockets. Those that make other descriptors need no
+ * watching: an entry left over from a close that we missed is mended when it next holds a socket.
+ */
+#include <errno.h>
+#include <stdarg.h>
+
+#include "agent/preload/descriptor.h"
+#include "agent/preload/next.h"
+
+static bool is_stream(int type)
+{
+    return (type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) == SOCK_STREAM;
+}
+
+static int accepted(int fd)
+{
+    descriptor_accepted(fd);
+    return fd;
+}
+
+static int duplicated(int from, int to)
+{
+    descriptor_duplicated(from, to);
+    return to;
+}
+
+EXPORTED int socket(int domain, int type, int protocol)
+{
+    int fd = next_ready()->socket(domain, type, protocol);
+
+    descriptor_created(fd, is_stream(type));
+    return fd;
+}
+
+EXPORTED int socketpair(int domain, int type, int protocol, int fds[2])
+{
+    int result = next_ready()->socketpair(domain, type, protocol, fds);
+
+    if (result == 0) {
+        descriptor_created(fds[0], is_stream(type));
+        descriptor_created(fds[1], is_stream(type));
+    }
+    return result;
+}
+
+EXPORTED int accept(int fd, __SOCKADDR_ARG address, socklen_t *size)
+{
+    return accepted(next_ready()->accept(fd, address, size));
+}
+
+EXPORTED int accept4(int fd, __SOCKADDR_ARG address, socklen_t *size, int flags)
+{
+    return accepted(next_ready()->accept4(fd, address, size, flags));
+}
+
+EXPORTED int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
+{
+    int result = next_ready()->connect(fd, address, size);
+
+    if (result == 0)
+        descriptor_connected(fd, address.__sockaddr__, size);
+    return result;
+}
+
+EXPORTED int dup(int fd)
+{
+    return duplicated(fd, next_ready()->dup(fd));
+}
+
+EXPORTED int dup2(int from, int to)
+{
+    return duplicated(from, next_ready()->dup2(from, to));
+}
+
+EXPORTED int dup3(int from, int to, int flags)
+{
+    return duplicated(from, next_ready()->dup3(from, to, flags));
+}
+
+/* Like libc, it passes on one word, whether or not the command has an argument. */
+static int control(__typeof__(fcntl) *function, int fd, int command, va_list arguments)
+{
+    int result = function(fd, command, va_arg(arguments, void *));
+
+    return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? duplicated(fd, result) : result;
+}
+
+EXPORTED int fcntl(int fd, int command, ...)
+{
+    va_list arguments;
+    int result;
+
+    va_start(arguments, command);
+    result = control(next_ready()->fcntl, fd, command, arguments);
+    va_end(arguments);
+    return result;
+}
+
+EXPORTED int fcntl64(int fd, int command, ...)
+{
+    va_list arguments;
+    int result;
+
+    va_start(arguments, command);
+    result = control(next_ready()->fcntl64, fd, command, arguments);
+    va_end(arguments);
+    return result;
+}
+
+EXPORTED int close(int fd)
+{
+    descriptor_closing((unsigned)fd, (unsigned)fd);
+    return next_ready()->close(fd);
+}
+
+EXPORTED int close_range(unsigned first, unsigned last, int flags)
+{
+    if (!((unsigned)flags & ~CLOSE_RANGE_UNSHARE))
+        descriptor_closing(first, last);
+    return next_ready()->close_range(first, last, flags);
+}
+
+EXPORTED void closefrom(int first)
+{
+    descriptor_closing(first > 0 ? (unsigned)first : 0, DESCRIPTOR_LIMIT);
+    next_ready()->closefrom(first);
+}

@@ -1,0 +1,48 @@
+#include "agent/preload/registry.h"
+
+#include <errno.h>
+
+#include "agent/preload/library.h"
+#include "agent/preload/next.h"
+#include "agent/preload/stream.h"
+
+#define ENTRY(symbol) extern const struct tap symbol;
+#include "taps.def"
+#undef ENTRY
+
+const struct tap *const registry_taps[] = {
+#define ENTRY(symbol) &(symbol),
+#include "taps.def"
+#undef ENTRY
+    NULL,
+};
+
+enum registry_state registry_state;
+
+__attribute__((constructor)) void registry_start(void)
+{
+    static atomic_bool started;
+    int saved_errno = errno;
+
+    if (started || atomic_exchange(&started, true))
+        return;
+    next_find();
+    if (ipcprof_agent_active() && stream_start()) {
+        for (const struct tap *const *tap = registry_taps; *tap; tap++) {
+            if ((*tap)->start)
+                (*tap)->start();
+        }
+        registry_state = REGISTRY_RUNNING;
+        library_announce_present();
+    } else {
+        registry_state = REGISTRY_IDLE;
+    }
+    errno = saved_errno;
+}
+
+/* AddressSanitizer's shared runtime refuses to start behind a preloaded library, for fear that it
+ * replaces malloc. This one does not. */
+EXPORTED const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
