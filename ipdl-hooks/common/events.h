@@ -17,12 +17,19 @@
  *     CALL_BEGIN, CALL_END     a sync request; a status of 0 means that the reply was taken
  *     REPLY                    the reply to a sync request, with the reply's type and flags
  *     HANDLE_BEGIN, HANDLE_END
- *     TRANSFER_BEGIN, TRANSFER_END, ARRIVE    where there are no wire events to tell of them */
+ *     TRANSFER_BEGIN, TRANSFER_END, ARRIVE    where there are no wire events to tell of them
+ *
+ * Apart from both, an EVENT_PRIVATE with no fields says that the process has loaded libxul. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "markers/event.h"
+
+#define IPDL_LIBRARY "libxul.so"
+
+/* How a notice that there are no hooks begins. The reason follows. */
+#define IPDL_WIRE_ONLY "IPDL: no hooks, so handlers and messages within a process are not seen"
 
 enum {
     FRAMEWORK_IPDL = 1

@@ -2,6 +2,7 @@
 
 #include "agent/preload/tap.h"
 #include "ipdl-hooks/common/events.h"
+#include "ipdl-hooks/tap/name_table.h"
 
 static bool hooks_active;
 
@@ -17,13 +18,15 @@ bool ipdl_hooks_active(void)
 
 static struct event event_of(enum event_kind kind, const struct ipdl_message *message)
 {
+    bool opens_window = kind == EVENT_CALL_BEGIN || kind == EVENT_HANDLE_BEGIN;
+
     return (struct event){
         .kind = (uint8_t)kind,
         .framework = FRAMEWORK_IPDL,
         .channel = message->channel,
         .id = (uint64_t)message->seqno,
         .aux[IPDL_AUX_HEADER] = ipdl_header_word(message->type, message->flags),
-        .name = message->name,
+        .name = opens_window && !message->name ? name_table_find(message->type) : message->name,
         .bytes = message->bytes,
     };
 }
@@ -37,10 +40,9 @@ static void emit(enum event_kind kind, const struct ipdl_message *message)
 
 void ipdl_hook_send(const struct ipdl_message *message, uintptr_t site)
 {
-    struct event event = event_of(EVENT_SEND, message);
+    enum event_kind sync_kind = message->flags & IPDL_REPLY ? EVENT_REPLY : EVENT_CALL_BEGIN;
+    struct event event = event_of(message->flags & IPDL_SYNC ? sync_kind : EVENT_SEND, message);
 
-    if (message->flags & IPDL_SYNC)
-        event.kind = message->flags & IPDL_REPLY ? EVENT_REPLY : EVENT_CALL_BEGIN;
     if (site) {
         event.aux[0] = site;
         event.flags = EVENT_HAS_SITE;

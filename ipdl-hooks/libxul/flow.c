@@ -1,0 +1,319 @@
+#include "ipdl-hooks/libxul/flow.h"
+
+enum {
+    LOCATIONS = GPR_COUNT + FLOW_SLOTS, /* the registers, and then the slots */
+    WORD = sizeof(uint64_t),
+    MAX_PASSES = 64,
+    CALLER_SAVED = 1 << GPR_RAX | 1 << GPR_RCX | 1 << GPR_RDX | 1 << GPR_RSI | 1 << GPR_RDI |
+                   1 << GPR_R8 | 1 << GPR_R9 | 1 << GPR_R10 | 1 << GPR_R11,
+};
+
+/* A slot that holds FLOW_NO_VALUE has not been written, or not on every path. */
+struct flow_state {
+    uint32_t locations[LOCATIONS];
+    bool reached;
+};
+
+enum origin {
+    ORIGIN_ENTRY,
+    ORIGIN_JOIN,
+    ORIGIN_RESULT,
+    ORIGINS
+};
+
+static uint32_t intern(struct flow *flow, enum value_kind kind, uint32_t left, int64_t number)
+{
+    uint64_t key = (uint64_t)kind << 32 | left;
+    uint32_t id = (uint32_t)map_get(&flow->value_ids, key, (uint64_t)number);
+
+    if (!id) {
+        id = (uint32_t)flow->values.count;
+        vec_push(&flow->values, (struct value){number, left, (uint8_t)kind});
+        map_put(&flow->value_ids, key, (uint64_t)number, id);
+    }
+    return id;
+}
+
+static uint32_t opaque(struct flow *flow, enum origin origin, size_t node, size_t location)
+{
+    return intern(flow, VALUE_OPAQUE, (uint32_t)node, (int64_t)(location * ORIGINS + origin));
+}
+
+struct field flow_field(const struct flow *flow, uint32_t id)
+{
+    const struct value *value = &flow->values.items[id];
+
+    return value->kind == VALUE_OFFSET ? (struct field){value->left, value->number}
+                                       : (struct field){id, 0};
+}
+
+struct field flow_source(const struct flow *flow, uint32_t id)
+{
+    const struct value *value = &flow->values.items[id];
+
+    return flow_field(flow, value->kind == VALUE_LOAD ? value->left : FLOW_NO_VALUE);
+}
+
+uint32_t flow_offset(struct flow *flow, uint32_t value, int64_t offset)
+{
+    struct field field = flow_field(flow, value);
+    int32_t sum;
+
+    if (!value || __builtin_add_overflow(field.offset, offset, &sum))
+        return FLOW_NO_VALUE;
+    return sum ? intern(flow, VALUE_OFFSET, field.base, sum) : field.base;
+}
+
+uint32_t flow_register(const struct flow *flow, size_t node, enum gpr number)
+{
+    return number < GPR_COUNT ? flow->before[node].locations[number] : FLOW_NO_VALUE;
+}
+
+uint32_t flow_address(struct flow *flow, size_t node, const struct operand *operand)
+{
+    if (operand->kind != OPERAND_MEMORY || operand->index != GPR_NONE)
+        return FLOW_NO_VALUE;
+    return flow_offset(flow, flow_register(flow, node, operand->base), operand->value);
+}
+
+static bool is_on_stack(struct flow *flow, size_t node, uint32_t address)
+{
+    uint32_t base = flow_field(flow, address).base;
+
+    return base == flow_field(flow, flow_register(flow, node, GPR_RSP)).base ||
+           base == flow_register(flow, 0, GPR_RSP);
+}
+
+/* The location of the slot at an address, or 0. */
+static size_t find_slot(const struct flow *flow, uint32_t address)
+{
+    for (size_t i = 0; i < flow->slots.count; i++) {
+        if (flow->slots.items[i] == address)
+            return GPR_COUNT + i;
+    }
+    return 0;
+}
+
+uint32_t flow_operand(struct flow *flow, size_t node, const struct operand *operand)
+{
+    uint32_t address = flow_address(flow, node, operand);
+    size_t slot;
+
+    if (operand->size != WORD)
+        return FLOW_NO_VALUE;
+    if (operand->kind == OPERAND_REGISTER)
+        return flow_register(flow, node, operand->base);
+    if (!address)
+        return FLOW_NO_VALUE;
+    if (!is_on_stack(flow, node, address))
+        return intern(flow, VALUE_LOAD, address, 0);
+    slot = find_slot(flow, address);
+    return slot ? flow->before[node].locations[slot] : FLOW_NO_VALUE;
+}
+
+uint32_t flow_store(struct flow *flow, size_t node)
+{
+    const struct instruction *instruction = graph_instruction(&flow->graph, node);
+
+    return instruction->only_reads ? FLOW_NO_VALUE
+                                   : flow_address(flow, node, &instruction->operands[0]);
+}
+
+/* What the instruction leaves in its first operand, where that is one of the kinds followed. */
+static uint32_t result_of(struct flow *flow, size_t node)
+{
+    const struct instruction *instruction = graph_instruction(&flow->graph, node);
+    const struct operand *to = &instruction->operands[0];
+    const struct operand *from = &instruction->operands[1];
+    uint32_t left = flow_operand(flow, node, to);
+    uint32_t right = flow_operand(flow, node, from);
+    bool by_constant = from->kind == OPERAND_CONSTANT;
+
+    switch (to->size == WORD ? instruction->id : X86_INS_INVALID) {
+    case X86_INS_MOV:
+        return right;
+    case X86_INS_LEA:
+        return flow_address(flow, node, from);
+    case X86_INS_ADD:
+        return by_constant ? flow_offset(flow, left, from->value) : FLOW_NO_VALUE;
+    case X86_INS_SUB:
+        return by_constant ? flow_offset(flow, left, -from->value) : FLOW_NO_VALUE;
+    case X86_INS_XOR:
+        return left && right && left != right ? intern(flow, VALUE_XOR, left, right)
+                                              : FLOW_NO_VALUE;
+    default:
+        return FLOW_NO_VALUE;
+    }
+}
+
+static void write_stack(struct flow *flow, struct flow_state *state, uint32_t address, size_t size,
+                        uint32_t value)
+{
+    struct field written = flow_field(flow, address);
+
+    for (size_t i = 0; i < flow->slots.count; i++) {
+        struct field slot = flow_field(flow, flow->slots.items[i]);
+
+        if (slot.base == written.base && slot.offset < written.offset + (int64_t)size &&
+            written.offset < slot.offset + WORD)
+            state->locations[GPR_COUNT + i] = FLOW_NO_VALUE;
+    }
+    if (value && !find_slot(flow, address) && flow->slots.count < FLOW_SLOTS)
+        vec_push(&flow->slots, address);
+    if (value && find_slot(flow, address))
+        state->locations[find_slot(flow, address)] = value;
+}
+
+static struct flow_state step(struct flow *flow, size_t node)
+{
+    const struct instruction *instruction = graph_instruction(&flow->graph, node);
+    const struct operand *to = &instruction->operands[0];
+    struct flow_state state = flow->before[node];
+    uint32_t result = result_of(flow, node);
+    uint32_t stored = flow_store(flow, node);
+    uint32_t stack = state.locations[GPR_RSP];
+    unsigned written = instruction->control == CONTROL_CALL ? CALLER_SAVED : instruction->written;
+
+    for (size_t number = 0; number < GPR_COUNT; number++) {
+        if (written & 1u << number)
+            state.locations[number] = opaque(flow, ORIGIN_RESULT, node, number);
+    }
+    if (result && to->kind == OPERAND_REGISTER)
+        state.locations[to->base] = result;
+    if (stored && is_on_stack(flow, node, stored))
+        write_stack(flow, &state, stored, to->size, result);
+    if (instruction->id == X86_INS_POP)
+        state.locations[GPR_RSP] = flow_offset(flow, stack, WORD);
+    if (instruction->id == X86_INS_PUSH) {
+        state.locations[GPR_RSP] = flow_offset(flow, stack, -WORD);
+        write_stack(flow, &state, state.locations[GPR_RSP], WORD, FLOW_NO_VALUE);
+    }
+    return state;
+}
+
+/* A path that brings a location back to its join unchanged adds nothing to what it may hold. */
+static uint32_t join_location(struct flow *flow, size_t node, size_t location)
+{
+    uint32_t own = FLOW_NO_VALUE;
+    uint32_t common = FLOW_NO_VALUE;
+    bool first = true;
+
+    vec_each (from, &flow->graph.nodes[node].predecessors) {
+        uint32_t value = flow->after[*from].locations[location];
+
+        if (!flow->after[*from].reached || (!first && value == common))
+            continue;
+        if (first) {
+            common = value;
+            first = false;
+            continue;
+        }
+        own = own ? own : opaque(flow, ORIGIN_JOIN, node, location);
+        if (value != own && common != own)
+            return own;
+        common = common == own ? value : common;
+    }
+    return common;
+}
+
+/* Returns whether anything changed. */
+static bool make_pass(struct flow *flow)
+{
+    bool changed = false;
+
+    vec_each (node, &flow->graph.order) {
+        const u32_vec *predecessors = &flow->graph.nodes[*node].predecessors;
+        struct flow_state *before = &flow->before[*node];
+        struct flow_state after;
+
+        if (*node && predecessors->count == 1)
+            *before = flow->after[predecessors->items[0]];
+        for (size_t i = 0; *node && predecessors->count > 1 && i < LOCATIONS; i++)
+            before->locations[i] = join_location(flow, *node, i);
+        before->reached = true;
+        after = step(flow, *node);
+        changed |= memcmp(after.locations, flow->after[*node].locations, sizeof(after.locations));
+        flow->after[*node] = after;
+    }
+    return changed;
+}
+
+bool flow_build(struct flow *flow, struct image *image, uint64_t inside)
+{
+    *flow = (struct flow){0};
+    if (!graph_build(&flow->graph, image, inside) || flow->graph.nodes[0].predecessors.count)
+        return false;
+    vec_resize(&flow->values, 1);
+    flow->before = memory_new(flow->graph.listing.instructions.count, sizeof(*flow->before));
+    flow->after = memory_new(flow->graph.listing.instructions.count, sizeof(*flow->after));
+    for (size_t number = 0; number < GPR_COUNT; number++)
+        flow->before[0].locations[number] = opaque(flow, ORIGIN_ENTRY, 0, number);
+    for (size_t pass = 0; pass < MAX_PASSES; pass++) {
+        if (!make_pass(flow))
+            return true;
+    }
+    return false;
+}
+
+void flow_free(struct flow *flow)
+{
+    graph_free(&flow->graph);
+    vec_free(&flow->values);
+    map_free(&flow->value_ids);
+    vec_free(&flow->slots);
+    free(flow->before);
+    free(flow->after);
+}
+
+/* Loads are taken to be repeatable, which a store on the way to the node would belie. */
+static bool is_overwritten(struct flow *flow, size_t node, uint32_t address)
+{
+    vec_each (other, &flow->graph.order) {
+        if (flow_store(flow, *other) == address && graph_reaches(&flow->graph, *other, node))
+            return true;
+    }
+    return false;
+}
+
+/* The first location that holds the field's base plus a constant, or LOCATIONS. */
+static size_t find_location(const struct flow *flow, size_t node, struct field *field)
+{
+    for (size_t location = 0; location < LOCATIONS; location++) {
+        struct field held = flow_field(flow, flow->before[node].locations[location]);
+
+        if (held.base == field->base) {
+            field->offset -= held.offset;
+            return location;
+        }
+    }
+    return LOCATIONS;
+}
+
+struct ipdl_recipe flow_recipe(struct flow *flow, size_t node, uint32_t value)
+{
+    int64_t offsets[IPDL_MAX_LOADS + 1]; /* from the last to the first */
+    struct ipdl_recipe recipe = {0};
+
+    for (size_t loads = 0; value && loads <= IPDL_MAX_LOADS; loads++) {
+        struct field field = flow_field(flow, value);
+        size_t location = find_location(flow, node, &field);
+        const struct value *base = &flow->values.items[field.base];
+
+        offsets[loads] = field.offset;
+        if (location < GPR_COUNT) {
+            recipe = (struct ipdl_recipe){
+                .start = (uint8_t)location, .loads = (uint8_t)loads, .known = true};
+            for (size_t i = 0; i <= loads; i++)
+                recipe.offsets[i] = (int32_t)offsets[loads - i];
+            break;
+        }
+        if (location < LOCATIONS) {
+            value = flow->slots.items[location - GPR_COUNT];
+        } else {
+            value = base->kind == VALUE_LOAD ? base->left : FLOW_NO_VALUE;
+            if (value && is_overwritten(flow, node, value))
+                break;
+        }
+    }
+    return recipe;
+}

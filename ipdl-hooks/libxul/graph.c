@@ -1,0 +1,222 @@
+#include "ipdl-hooks/libxul/graph.h"
+
+enum {
+    MAX_NODES = 20000,
+    MAX_CRASH_FUNCTION = 1024, /* bytes */
+    MAX_INDIRECT_JUMPS = 16,
+};
+
+static bool has_name(const char *symbol, const char *name)
+{
+    size_t size = strlen(name);
+
+    return symbol && strncmp(symbol, name, size) == 0 &&
+           (!symbol[size] || symbol[size] == '(' || symbol[size] == '@');
+}
+
+bool graph_calls(const struct graph *graph, size_t node, const char *name)
+{
+    return has_name(graph->nodes[node].callee, name);
+}
+
+static bool may_leave(const struct listing *listing, const struct instruction *instruction)
+{
+    bool jumps = instruction->control == CONTROL_JUMP || instruction->control == CONTROL_BRANCH;
+
+    return instruction->control == CONTROL_RETURN ||
+           (jumps && listing_find(listing, instruction_target(instruction)) == LISTING_NOWHERE);
+}
+
+/* An unrelated block follows a call that does not return, and would seem to be reached from it. */
+static bool never_returns(struct image *image, const struct image_function *function)
+{
+    static const char *const fatal[] = {"abort", "__stack_chk_fail", "mozalloc_abort",
+                                        "mozalloc_handle_oom"};
+    struct listing listing = {0};
+    bool returns;
+
+    for (size_t i = 0; i < COUNT_OF(fatal); i++) {
+        if (has_name(function->name, fatal[i]))
+            return true;
+    }
+    returns = function->size > MAX_CRASH_FUNCTION ||
+              !listing_decode(&listing, image, function->start, function->size);
+    vec_each (instruction, &listing.instructions)
+        returns |= may_leave(&listing, instruction);
+    listing_free(&listing);
+    return !returns;
+}
+
+static bool call_returns(struct graph_node *node, struct image *image, uint64_t target)
+{
+    struct image_function callee;
+
+    if (!target || !image_find_function(image, target, &callee) || callee.start != target)
+        return true;
+    node->callee = callee.name;
+    return !never_returns(image, &callee);
+}
+
+static bool is_indirect_jump(const struct instruction *instruction)
+{
+    return instruction->control == CONTROL_JUMP && !instruction_target(instruction);
+}
+
+static void add_successors(struct graph *graph, struct image *image, size_t index)
+{
+    const struct instruction *instruction = graph_instruction(graph, index);
+    struct graph_node *node = &graph->nodes[index];
+    uint64_t target = instruction_target(instruction);
+    bool goes_on = instruction->control == CONTROL_NEXT || instruction->control == CONTROL_BRANCH ||
+                   (instruction->control == CONTROL_CALL && call_returns(node, image, target));
+
+    if (goes_on && index + 1 < graph->listing.instructions.count)
+        vec_push(&node->successors, (uint32_t)index + 1);
+    if (!may_leave(&graph->listing, instruction)) {
+        if (instruction->control == CONTROL_JUMP || instruction->control == CONTROL_BRANCH)
+            vec_push(&node->successors, (uint32_t)listing_find(&graph->listing, target));
+    } else {
+        /* A switch ends in `add; jmp register`. Any other indirect jump is a tail call. */
+        node->leaves = !is_indirect_jump(instruction) || index == 0 ||
+                       instruction[-1].id != X86_INS_ADD ||
+                       instruction[-1].operands[0].base == GPR_RSP;
+    }
+}
+
+/* A switch's cases are taken to be all the blocks that nothing else leads to. */
+static bool add_switch_cases(struct graph *graph)
+{
+    size_t count = graph->listing.instructions.count;
+    bool *entered = memory_new(count, sizeof(*entered));
+    size_t switches = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        vec_each (successor, &graph->nodes[i].successors)
+            entered[*successor] |= graph_instruction(graph, i)->id != X86_INS_NOP || entered[i];
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!is_indirect_jump(graph_instruction(graph, i)) || graph->nodes[i].leaves ||
+            ++switches > MAX_INDIRECT_JUMPS)
+            continue;
+        for (uint32_t start = 1; start < count; start++) {
+            if (!entered[start] && graph_instruction(graph, start)->id != X86_INS_NOP)
+                vec_push(&graph->nodes[i].successors, start);
+        }
+    }
+    free(entered);
+    return switches <= MAX_INDIRECT_JUMPS;
+}
+
+static void put_in_order(struct graph *graph)
+{
+    uint32_t *taken = memory_new(graph->listing.instructions.count, sizeof(*taken));
+    u32_vec path = {0};
+
+    vec_push(&path, 0);
+    while (path.count) {
+        uint32_t node = *vec_last(&path);
+        const u32_vec *successors = &graph->nodes[node].successors;
+
+        if (taken[node] < successors->count) {
+            uint32_t next = successors->items[taken[node]++];
+
+            if (next && !graph->nodes[next].predecessors.count)
+                vec_push(&path, next);
+            vec_push(&graph->nodes[next].predecessors, node);
+        } else {
+            vec_push(&graph->order, node);
+            path.count--;
+        }
+    }
+    for (size_t low = 0, high = graph->order.count - 1; low < high; low++, high--) {
+        uint32_t node = graph->order.items[low];
+
+        graph->order.items[low] = graph->order.items[high];
+        graph->order.items[high] = node;
+    }
+    vec_free(&path);
+    free(taken);
+}
+
+bool graph_build(struct graph *graph, struct image *image, uint64_t inside)
+{
+    *graph = (struct graph){0};
+    if (!listing_decode_function(&graph->listing, image, inside) ||
+        graph->listing.instructions.count > MAX_NODES)
+        return false;
+    graph->nodes = memory_new(graph->listing.instructions.count, sizeof(*graph->nodes));
+    for (size_t i = 0; i < graph->listing.instructions.count; i++)
+        add_successors(graph, image, i);
+    if (!add_switch_cases(graph))
+        return false;
+    put_in_order(graph);
+    return true;
+}
+
+void graph_free(struct graph *graph)
+{
+    for (size_t i = 0; graph->nodes && i < graph->listing.instructions.count; i++) {
+        vec_free(&graph->nodes[i].successors);
+        vec_free(&graph->nodes[i].predecessors);
+    }
+    free(graph->nodes);
+    vec_free(&graph->order);
+    listing_free(&graph->listing);
+}
+
+u32_vec graph_search(const struct graph *graph, size_t from, enum graph_direction direction,
+                     graph_test *stops, const void *context, bool *escapes)
+{
+    bool *seen = memory_new(graph->listing.instructions.count, sizeof(*seen));
+    bool forward = direction == GRAPH_FORWARD;
+    bool escaped = false;
+    u32_vec queue = {0};
+    u32_vec found = {0};
+
+    vec_push(&queue, (uint32_t)from);
+    for (size_t i = 0; i < queue.count; i++) {
+        const struct graph_node *node = &graph->nodes[queue.items[i]];
+        const u32_vec *neighbours = forward ? &node->successors : &node->predecessors;
+
+        escaped |= forward ? node->leaves : queue.items[i] == 0;
+        vec_each (next, neighbours) {
+            if (seen[*next])
+                continue;
+            seen[*next] = true;
+            if (stops(context, *next))
+                vec_push(&found, *next);
+            else
+                vec_push(&queue, *next);
+        }
+    }
+    if (escapes)
+        *escapes = escaped;
+    vec_free(&queue);
+    free(seen);
+    return found;
+}
+
+size_t graph_search_one(const struct graph *graph, size_t from, enum graph_direction direction,
+                        graph_test *stops, const void *context)
+{
+    bool escapes;
+    u32_vec found = graph_search(graph, from, direction, stops, context, &escapes);
+    size_t node = found.count == 1 && !escapes ? found.items[0] : LISTING_NOWHERE;
+
+    vec_free(&found);
+    return node;
+}
+
+static bool is_node(const void *wanted, size_t node)
+{
+    return node == *(const size_t *)wanted;
+}
+
+bool graph_reaches(const struct graph *graph, size_t from, size_t to)
+{
+    u32_vec found = graph_search(graph, from, GRAPH_FORWARD, is_node, &to, NULL);
+    bool reaches = found.count > 0;
+
+    vec_free(&found);
+    return reaches;
+}

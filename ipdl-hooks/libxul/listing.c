@@ -1,0 +1,202 @@
+#include "ipdl-hooks/libxul/listing.h"
+
+enum {
+    MAX_FUNCTION_SIZE = 1 << 20
+};
+
+/* Each register's names: for 8, 4, 2 and 1 bytes, and for its second byte. */
+static const x86_reg register_names[GPR_COUNT][5] = {
+    {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
+    {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
+    {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
+    {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
+    {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL},
+    {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL},
+    {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
+    {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
+    {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B},
+    {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B},
+    {X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B},
+    {X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B},
+    {X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B},
+    {X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B},
+    {X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B},
+    {X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B},
+};
+
+static uint8_t register_of(unsigned name)
+{
+    for (unsigned number = 0; name != X86_REG_INVALID && number < GPR_COUNT; number++) {
+        for (size_t part = 0; part < COUNT_OF(register_names[0]); part++) {
+            if (register_names[number][part] == name)
+                return (uint8_t)number;
+        }
+    }
+    return GPR_NONE;
+}
+
+static bool is_high_byte(unsigned name)
+{
+    return name == X86_REG_AH || name == X86_REG_BH || name == X86_REG_CH || name == X86_REG_DH;
+}
+
+static struct operand operand_of(const cs_x86_op *decoded, uint64_t next_address)
+{
+    struct operand operand = {.size = decoded->size, .base = GPR_NONE, .index = GPR_NONE};
+
+    if (decoded->type == X86_OP_IMM) {
+        operand.kind = OPERAND_CONSTANT;
+        operand.value = decoded->imm;
+    } else if (decoded->type == X86_OP_REG && !is_high_byte(decoded->reg)) {
+        operand.base = register_of(decoded->reg);
+        operand.kind = operand.base == GPR_NONE ? OPERAND_OTHER : OPERAND_REGISTER;
+    } else if (decoded->type == X86_OP_MEM && decoded->mem.segment == X86_REG_INVALID) {
+        uint64_t origin = decoded->mem.base == X86_REG_RIP ? next_address : 0;
+
+        operand.kind = OPERAND_MEMORY;
+        operand.base = register_of(decoded->mem.base);
+        operand.index = register_of(decoded->mem.index);
+        operand.scale = (uint8_t)decoded->mem.scale;
+        operand.value = (int64_t)(origin + (uint64_t)decoded->mem.disp);
+    }
+    return operand;
+}
+
+static enum control control_of(csh handle, const cs_insn *decoded)
+{
+    switch (decoded->id) {
+    case X86_INS_CALL:
+        return CONTROL_CALL;
+    case X86_INS_JMP:
+        return CONTROL_JUMP;
+    case X86_INS_RET:
+        return CONTROL_RETURN;
+    case X86_INS_INT3:
+    case X86_INS_UD2:
+    case X86_INS_HLT:
+        return CONTROL_TRAP;
+    default:
+        return cs_insn_group(handle, decoded, X86_GRP_JUMP) ? CONTROL_BRANCH : CONTROL_NEXT;
+    }
+}
+
+static uint16_t bit_of(unsigned name)
+{
+    uint8_t number = register_of(name);
+
+    return (uint16_t)(number == GPR_NONE ? 0 : 1u << number);
+}
+
+/* Capstone's tables of access have holes, so a first operand counts as written unless the
+ * instruction is known only to read it. */
+static bool only_reads(unsigned id, enum control control)
+{
+    return control != CONTROL_NEXT || id == X86_INS_CMP || id == X86_INS_TEST || id == X86_INS_BT ||
+           id == X86_INS_PUSH || id == X86_INS_NOP;
+}
+
+static uint16_t registers_written(const cs_insn *decoded, enum control control)
+{
+    const cs_detail *detail = decoded->detail;
+    unsigned id = decoded->id;
+    uint16_t written = id == X86_INS_CMPXCHG ? bit_of(X86_REG_RAX) : 0;
+
+    for (size_t i = 0; i < detail->regs_write_count; i++)
+        written |= bit_of(detail->regs_write[i]);
+    for (size_t i = 0; i < detail->x86.op_count && !only_reads(id, control); i++) {
+        const cs_x86_op *operand = &detail->x86.operands[i];
+
+        if (operand->type == X86_OP_REG &&
+            (i == 0 || (operand->access & CS_AC_WRITE) || id == X86_INS_XCHG || id == X86_INS_XADD))
+            written |= bit_of(operand->reg);
+    }
+    return written;
+}
+
+static struct instruction instruction_of(csh handle, const cs_insn *decoded, const uint8_t *bytes)
+{
+    const cs_x86 *x86 = &decoded->detail->x86;
+    struct instruction instruction = {
+        .address = decoded->address,
+        .bytes = bytes,
+        .id = (uint16_t)decoded->id,
+        .size = (uint8_t)decoded->size,
+        .control = (uint8_t)control_of(handle, decoded),
+    };
+
+    instruction.only_reads = only_reads(decoded->id, instruction.control);
+    instruction.written = registers_written(decoded, instruction.control);
+    for (size_t i = 0; i < MIN(x86->op_count, COUNT_OF(instruction.operands)); i++)
+        instruction.operands[i] = operand_of(&x86->operands[i], decoded->address + decoded->size);
+    return instruction;
+}
+
+bool listing_decode(struct listing *listing, struct image *image, uint64_t address, uint64_t size)
+{
+    struct image_bytes file;
+    const uint8_t *next;
+    size_t left = size;
+    cs_insn *decoded;
+    csh handle;
+
+    *listing = (struct listing){0};
+    if (!size || size > MAX_FUNCTION_SIZE || !image_bytes_at(image, address, &file) ||
+        file.size < size || cs_open(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK)
+        return false;
+    cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+    decoded = memory_check(cs_malloc(handle));
+    next = file.bytes;
+    while (cs_disasm_iter(handle, &next, &left, &address, decoded))
+        vec_push(&listing->instructions, instruction_of(handle, decoded, next - decoded->size));
+    cs_free(decoded, 1);
+    cs_close(&handle);
+    return left == 0;
+}
+
+bool listing_decode_function(struct listing *listing, struct image *image, uint64_t inside)
+{
+    struct image_function function;
+
+    *listing = (struct listing){0};
+    return image_find_function(image, inside, &function) &&
+           listing_decode(listing, image, function.start, function.size);
+}
+
+void listing_free(struct listing *listing)
+{
+    vec_free(&listing->instructions);
+}
+
+static int compare_address(const void *address, const void *instruction)
+{
+    return COMPARE(*(const uint64_t *)address, ((const struct instruction *)instruction)->address);
+}
+
+size_t listing_find(const struct listing *listing, uint64_t address)
+{
+    const struct instruction *found;
+
+    if (!listing->instructions.count)
+        return LISTING_NOWHERE;
+    found = bsearch(&address, listing->instructions.items, listing->instructions.count,
+                    sizeof(*found), compare_address);
+    return found ? (size_t)(found - listing->instructions.items) : LISTING_NOWHERE;
+}
+
+uint64_t instruction_target(const struct instruction *instruction)
+{
+    bool transfers = instruction->control == CONTROL_CALL || instruction->control == CONTROL_JUMP ||
+                     instruction->control == CONTROL_BRANCH;
+
+    return transfers && instruction->operands[0].kind == OPERAND_CONSTANT
+               ? (uint64_t)instruction->operands[0].value
+               : 0;
+}
+
+uint64_t operand_global(const struct operand *operand)
+{
+    return operand->kind == OPERAND_MEMORY && operand->base == GPR_NONE &&
+                   operand->index == GPR_NONE
+               ? (uint64_t)operand->value
+               : 0;
+}

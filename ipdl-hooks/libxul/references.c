@@ -1,0 +1,124 @@
+#include "ipdl-hooks/libxul/references.h"
+
+#include <emmintrin.h>
+
+/* lea r64, [rip + displacement] */
+enum {
+    LEA_REX = 0x48,
+    LEA_REX_MASK = 0xfb,
+    LEA_OPCODE = 0x8d,
+    LEA_MODRM = 0x05,
+    LEA_MODRM_MASK = 0xc7,
+    LEA_DISPLACEMENT = 3,
+    LEA_SIZE = 7,
+};
+
+enum {
+    MAX_COPIES = 64, /* of one string */
+    MAX_STRING = 1024,
+};
+
+struct target {
+    uint64_t address;
+    u64_vec *places;
+};
+
+struct scan {
+    struct image_bytes code;
+    VEC(struct target) targets;
+    /* The low byte of each target's address, which rules out most `lea`s at once. */
+    bool low_bytes[UINT8_MAX + 1];
+};
+
+static void add_targets(struct scan *scan, const struct image_bytes *data,
+                        struct reference_search *search)
+{
+    const uint8_t *end = data->bytes + data->size;
+    const uint8_t *at = data->bytes;
+
+    for (size_t copies = 0; copies < MAX_COPIES; copies++, at++) {
+        uint64_t address;
+
+        at = memmem(at, (size_t)(end - at), search->text, strlen(search->text));
+        if (!at)
+            return;
+        address = data->address + (uint64_t)(at - data->bytes);
+        vec_push(&scan->targets, (struct target){address, &search->places});
+        scan->low_bytes[(uint8_t)address] = true;
+    }
+}
+
+static void try_offset(struct scan *scan, size_t offset)
+{
+    const uint8_t *bytes = scan->code.bytes + offset;
+    uint64_t place = scan->code.address + offset;
+    int32_t displacement;
+    uint64_t address;
+
+    memcpy(&displacement, bytes + LEA_DISPLACEMENT, sizeof(displacement));
+    address = place + LEA_SIZE + (uint64_t)(int64_t)displacement;
+    if (!scan->low_bytes[(uint8_t)address] || (bytes[0] & LEA_REX_MASK) != LEA_REX ||
+        bytes[1] != LEA_OPCODE || (bytes[2] & LEA_MODRM_MASK) != LEA_MODRM)
+        return;
+    vec_each (target, &scan->targets) {
+        if (target->address == address)
+            vec_push(target->places, place);
+    }
+}
+
+/* A bit for each of 16 offsets at which the opcode and the ModRM byte are a `lea`'s. */
+static unsigned candidates_at(const uint8_t *bytes)
+{
+    __m128i opcodes = _mm_loadu_si128((const void *)(bytes + 1));
+    __m128i modrms = _mm_loadu_si128((const void *)(bytes + 2));
+
+    modrms = _mm_and_si128(modrms, _mm_set1_epi8((char)LEA_MODRM_MASK));
+    return (unsigned)_mm_movemask_epi8(
+        _mm_and_si128(_mm_cmpeq_epi8(opcodes, _mm_set1_epi8((char)LEA_OPCODE)),
+                      _mm_cmpeq_epi8(modrms, _mm_set1_epi8(LEA_MODRM))));
+}
+
+/* The browser waits at its start while this reads over 100 MB. */
+static void scan_code(struct scan *scan)
+{
+    size_t offset = 0;
+
+    for (; offset + sizeof(__m128i) + LEA_SIZE <= scan->code.size; offset += sizeof(__m128i)) {
+        for (unsigned bits = candidates_at(scan->code.bytes + offset); bits; bits &= bits - 1)
+            try_offset(scan, offset + (size_t)__builtin_ctz(bits));
+    }
+    for (; offset + LEA_SIZE <= scan->code.size; offset++)
+        try_offset(scan, offset);
+}
+
+void references_find(struct image *image, struct reference_search *searches, size_t count)
+{
+    struct scan scan = {0};
+    struct image_bytes data;
+
+    if (!image_section(image, ".rodata", &data) || !image_section(image, ".text", &scan.code))
+        return;
+    for (size_t i = 0; i < count; i++)
+        add_targets(&scan, &data, &searches[i]);
+    if (scan.targets.count)
+        scan_code(&scan);
+    vec_free(&scan.targets);
+}
+
+bool references_has_string(struct image *image, const char *text)
+{
+    struct image_bytes data;
+
+    return image_section(image, ".rodata", &data) &&
+           memmem(data.bytes, data.size, text, strlen(text));
+}
+
+const char *references_string_at(struct image *image, uint64_t address)
+{
+    struct image_bytes data;
+
+    if (!image_bytes_at(image, address, &data) ||
+        !memchr(data.bytes, 0, MIN(data.size, MAX_STRING)))
+        return NULL;
+    return (const char *)data.bytes;
+}

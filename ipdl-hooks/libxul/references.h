@@ -1,0 +1,20 @@
+/* Finds code in a stripped library by the strings that it uses. */
+#pragma once
+
+#include "collector/base/vec.h"
+#include "collector/symbols/image.h"
+
+struct reference_search {
+    const char *text; /* how the string starts */
+    /* Out: every place that holds the bytes of a `lea` of it. Free it. Only decoding the function
+     * around a place tells whether an instruction starts there. */
+    u64_vec places;
+};
+
+/* Serves all the searches with one pass over the code. */
+void references_find(struct image *image, struct reference_search *searches, size_t count);
+
+bool references_has_string(struct image *image, const char *text);
+
+/* The NUL-terminated string at an address, or NULL. */
+const char *references_string_at(struct image *image, uint64_t address);

@@ -1,0 +1,241 @@
+/* The capture resolver: names messages from the libxul that each process runs, tells the tap where
+ * to place its hooks, and gives processes their roles. */
+#include <stdio.h>
+
+#include "collector/capture/resolver.h"
+#include "ipdl-hooks/common/events.h"
+#include "ipdl-hooks/common/request.h"
+#include "ipdl-hooks/libxul/locate.h"
+#include "ipdl-hooks/libxul/names.h"
+#include "ipdl-hooks/resolver/roles.h"
+
+enum {
+    /* A compromised process could otherwise make up a new name with every event. */
+    MAX_TYPES = 1 << 16
+};
+
+/* What is known of one libxul. Each part is worked out once, when it is first needed. */
+struct build {
+    struct image *image; /* NULL for processes whose libxul was not found */
+    struct ipdl_names *names;
+    bool looked_for_names;
+    struct map name_ids; /* by type */
+    u32_vec types;
+    struct ipdl_plan *plan;
+    char *why_no_hooks;
+};
+
+struct gecko_process {
+    struct build *build;
+    bool has_role;
+};
+
+struct capture {
+    struct workspace *workspace;
+    VEC(struct build *) builds;
+    VEC(struct gecko_process) processes;
+};
+
+static bool is_same_build(const struct image *a, const struct image *b)
+{
+    return a == b ||
+           (a && b && *image_build_id(a) && strcmp(image_build_id(a), image_build_id(b)) == 0);
+}
+
+static struct build *build_of_image(struct capture *capture, struct image *image)
+{
+    struct build *build;
+
+    vec_each (known, &capture->builds) {
+        if (is_same_build((*known)->image, image))
+            return *known;
+    }
+    build = memory_new(1, sizeof(*build));
+    build->image = image;
+    vec_push(&capture->builds, build);
+    return build;
+}
+
+static struct image *mapped_libxul(struct capture *capture, uint32_t process)
+{
+    const struct region *region =
+        space_find_file(workspace_space(capture->workspace, process), IPDL_LIBRARY);
+
+    return region ? region->image : NULL;
+}
+
+/* A child that was gone before its mappings could be read runs its ancestors' build. */
+static struct build *find_build(struct capture *capture, uint32_t process)
+{
+    const struct catalog *catalog = workspace_catalog(capture->workspace);
+
+    for (size_t depth = 0; process && depth < catalog->processes.count; depth++) {
+        struct image *image = mapped_libxul(capture, process);
+
+        if (image)
+            return build_of_image(capture, image);
+        process = catalog->processes.items[process].parent;
+    }
+    return build_of_image(capture, NULL);
+}
+
+static void look_for_names(struct capture *capture, struct build *build)
+{
+    struct error error;
+
+    if (build->looked_for_names)
+        return;
+    build->looked_for_names = true;
+    if (build->image)
+        build->names = ipdl_names_open(build->image, &error);
+    else
+        error_format(&error, "the process has no readable " IPDL_LIBRARY);
+    if (!build->names) {
+        error_format(&error, "IPDL messages are shown by number: %s", error.text);
+        workspace_notice(capture->workspace, 0, 0, error.text);
+    }
+}
+
+static uint32_t name_of(struct capture *capture, struct build *build, uint32_t type)
+{
+    struct catalog *catalog = workspace_catalog(capture->workspace);
+    uint32_t id = (uint32_t)map_get(&build->name_ids, type, 0);
+    const char *name = NULL;
+    char number[32];
+
+    if (id)
+        return id;
+    if (build->name_ids.count >= MAX_TYPES)
+        return catalog_string(catalog, IPDL_UNKNOWN_NAME);
+    look_for_names(capture, build);
+    if (build->names) {
+        name = ipdl_names_find(build->names, type);
+    } else {
+        snprintf(number, sizeof(number), "IPDL 0x%x", type);
+        name = number;
+    }
+    id = catalog_string(catalog, name ? name : IPDL_UNKNOWN_NAME);
+    map_put(&build->name_ids, type, 0, id);
+    return id;
+}
+
+static bool assign_role(struct capture *capture, uint32_t process, const struct event *event)
+{
+    const char *name = catalog_text(workspace_catalog(capture->workspace), event->name);
+    const char *role = ipdl_role_of(name, (int64_t)event->id, event->kind == EVENT_TRANSFER_BEGIN);
+
+    if (role)
+        workspace_set_role(capture->workspace, process, role);
+    return role != NULL;
+}
+
+static bool take_event(void *state, uint32_t process, struct event *event)
+{
+    struct capture *capture = state;
+    struct gecko_process *gecko = vec_at(&capture->processes, process);
+
+    if (event->kind == EVENT_PRIVATE || event->kind == EVENT_TRANSFER_END ||
+        event->kind == EVENT_HANDLE_END || event->kind == EVENT_CALL_END)
+        return true;
+    if (!gecko->build)
+        gecko->build = find_build(capture, process);
+    if (!event->name)
+        event->name = name_of(capture, gecko->build, ipdl_event_type(event));
+    if (!gecko->has_role && (event->kind == EVENT_TRANSFER_BEGIN || event->kind == EVENT_ARRIVE))
+        gecko->has_role = assign_role(capture, process, event);
+    return true;
+}
+
+static size_t answer_names(struct capture *capture, struct build *build, size_t first, void *answer)
+{
+    size_t count = 0;
+
+    look_for_names(capture, build);
+    if (build->names && !build->types.count)
+        build->types = ipdl_names_types(build->names);
+    for (; first + count < build->types.count && count < IPDL_NAMES_PER_PAGE; count++) {
+        uint32_t type = build->types.items[first + count];
+        uint64_t address = ipdl_names_address(build->names, type);
+        struct ipdl_name name = {type, (uint32_t)address};
+
+        if (address > UINT32_MAX)
+            break;
+        memcpy((char *)answer + count * sizeof(name), &name, sizeof(name));
+    }
+    return count * sizeof(struct ipdl_name);
+}
+
+static void make_plan(struct build *build)
+{
+    struct error error;
+
+    build->plan = memory_new(1, sizeof(*build->plan));
+    if (!build->image)
+        error_format(&error, "the process has no readable " IPDL_LIBRARY);
+    else if (ipdl_has_source_hooks(build->image) || ipdl_locate(build->image, build->plan, &error))
+        return;
+    build->why_no_hooks = memory_format(IPDL_WIRE_ONLY ": %s", error.text);
+}
+
+static size_t answer_plan(struct capture *capture, struct build *build, void *answer)
+{
+    _Static_assert(sizeof(*build->plan) <= HANDSHAKE_MAX_PAYLOAD, "a plan fits an answer");
+
+    if (!build->plan)
+        make_plan(build);
+    if (build->why_no_hooks)
+        workspace_notice(capture->workspace, 0, 0, build->why_no_hooks);
+    memcpy(answer, build->plan, sizeof(*build->plan));
+    return sizeof(*build->plan);
+}
+
+/* An ancestor's build is no guide here: the answer must be about the very file that was mapped. */
+static size_t answer_request(void *state, uint32_t process, const void *bytes, size_t size,
+                             void *answer)
+{
+    struct capture *capture = state;
+    struct ipdl_request request;
+    struct build *build;
+
+    if (size != sizeof(request))
+        return 0;
+    memcpy(&request, bytes, sizeof(request));
+    build = build_of_image(capture, mapped_libxul(capture, process));
+    vec_at(&capture->processes, process)->build = build;
+    if (request.question == IPDL_ASK_NAMES)
+        return answer_names(capture, build, request.first, answer);
+    return request.question == IPDL_ASK_PLAN ? answer_plan(capture, build, answer) : 0;
+}
+
+static void *create(struct workspace *workspace)
+{
+    struct capture *capture = memory_new(1, sizeof(*capture));
+
+    capture->workspace = workspace;
+    return capture;
+}
+
+static void destroy(void *state)
+{
+    struct capture *capture = state;
+
+    vec_each (build, &capture->builds) {
+        ipdl_names_close((*build)->names);
+        map_free(&(*build)->name_ids);
+        vec_free(&(*build)->types);
+        free((*build)->plan);
+        free((*build)->why_no_hooks);
+        free(*build);
+    }
+    vec_free(&capture->builds);
+    vec_free(&capture->processes);
+    free(capture);
+}
+
+const struct capture_resolver ipdl_capture_resolver = {
+    .framework = FRAMEWORK_IPDL,
+    .create = create,
+    .destroy = destroy,
+    .event = take_event,
+    .answer = answer_request,
+};

@@ -1,0 +1,124 @@
+#include "ipdl-hooks/resolver/linking.h"
+
+static enum message_kind kind_of(uint32_t flags)
+{
+    if (flags & IPDL_REPLY)
+        return MESSAGE_REPLY;
+    return flags & IPDL_SYNC ? MESSAGE_SYNC : MESSAGE_ASYNC;
+}
+
+uint32_t linking_add(struct linking *linking, const struct event *event)
+{
+    uint32_t message = link_add(linking->linker, kind_of(ipdl_event_flags(event)), event);
+
+    link_message(linking->linker, message)->seqno = (int64_t)event->id;
+    *vec_at(&linking->trails, message) =
+        (struct trail){.type = ipdl_event_type(event), .flags = ipdl_event_flags(event)};
+    return message;
+}
+
+uint32_t linking_resolve(const struct linking *linking, uint64_t message)
+{
+    uint32_t kept = message ? linking->trails.items[message].merged_into : 0;
+
+    return kept ? kept : (uint32_t)message;
+}
+
+struct trail *linking_trail(struct linking *linking, uint32_t message)
+{
+    return &linking->trails.items[message];
+}
+
+bool linking_has_phase(struct linking *linking, uint32_t message, enum phase phase)
+{
+    return link_message(linking->linker, message)->phases[phase] != TIME_UNKNOWN;
+}
+
+uint32_t linking_process(struct linking *linking, uint32_t thread)
+{
+    return link_model(linking->linker)->catalog->threads.items[thread].process;
+}
+
+static uint64_t key_of(int64_t seqno, uint32_t flags)
+{
+    return (uint64_t)seqno << 1 | !!(flags & IPDL_REPLY);
+}
+
+uint32_t linking_find(struct linking *linking, uint64_t channel, int64_t seqno, uint32_t flags)
+{
+    return (uint32_t)map_get(&linking->by_channel, channel, key_of(seqno, flags));
+}
+
+void linking_set_channel(struct linking *linking, uint32_t message, uint64_t channel)
+{
+    struct message *known = link_message(linking->linker, message);
+    struct trail *trail = linking_trail(linking, message);
+    bool from_child = (known->seqno < 0) != !!(trail->flags & IPDL_REPLY);
+
+    trail->hooked = true;
+    trail->channel = channel;
+    known->channel = channel ^ from_child; /* the model's channels run one way */
+    map_put(&linking->by_channel, channel, key_of(known->seqno, trail->flags), message);
+}
+
+static void *create(struct linker *linker)
+{
+    struct linking *linking = memory_new(1, sizeof(*linking));
+
+    linking->linker = linker;
+    vec_resize(&linking->trails, 1);
+    vec_resize(&linking->arrivals, 1);
+    return linking;
+}
+
+static void take_event(void *state, const struct event *event)
+{
+    struct linking *linking = state;
+
+    vec_at(&linking->threads, event->thread);
+    if (event->kind == EVENT_PRIVATE)
+        linking->library_loads++;
+    else if (event->flags & IPDL_ON_WIRE)
+        link_wire_event(linking, event);
+    else
+        link_hook_event(linking, event);
+}
+
+/* Keys do not repeat, so a loss only spoils what relies on two events being neighbours. */
+static void take_loss(void *state, const struct loss *loss)
+{
+    struct linking *linking = state;
+
+    if (loss->thread)
+        *vec_at(&linking->threads, loss->thread) = (struct thread_trail){0};
+    else
+        linking->threads.count = 0;
+}
+
+static void finish(void *state)
+{
+    struct linking *linking = state;
+
+    join_finish(linking);
+    link_wire_replies(linking);
+    coverage_check(linking);
+
+    vec_free(&linking->trails);
+    vec_free(&linking->threads);
+    vec_free(&linking->arrivals);
+    map_free(&linking->by_channel);
+    map_free(&linking->by_port);
+    map_free(&linking->port_channels);
+    map_free(&linking->unjoined);
+    map_free(&linking->inferred_calls);
+    free(linking);
+}
+
+const struct link_resolver ipdl_link_resolver = {
+    .framework = FRAMEWORK_IPDL,
+    .name = "ipdl",
+    .create = create,
+    .event = take_event,
+    .lost = take_loss,
+    .finish = finish,
+};

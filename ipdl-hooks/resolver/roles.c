@@ -1,0 +1,28 @@
+#include "ipdl-hooks/resolver/roles.h"
+
+#include <string.h>
+
+#include "collector/base/memory.h"
+
+static const struct {
+    const char *prefix;
+    const char *parent_side; /* whose seqnos count up; not always the parent process */
+    const char *child_side;
+} protocols[] = {
+    {"PContent::Msg_", "parent", "content"},
+    {"PSocketProcess::Msg_", "parent", "socket"},
+    {"PUtilityProcess::Msg_", "parent", "utility"},
+    {"PGMP::Msg_", "parent", "media plugin"},
+    {"PGPU::Msg_", "GPU", "parent"},
+    {"PRDD::Msg_", "RDD", "parent"},
+    {"PVR::Msg_", "VR", "parent"},
+};
+
+const char *ipdl_role_of(const char *message_name, int64_t seqno, bool sent)
+{
+    for (size_t i = 0; seqno && i < COUNT_OF(protocols); i++) {
+        if (strncmp(message_name, protocols[i].prefix, strlen(protocols[i].prefix)) == 0)
+            return (seqno > 0) == sent ? protocols[i].parent_side : protocols[i].child_side;
+    }
+    return NULL;
+}

@@ -1,0 +1,115 @@
+/* What a probe calls. It may be in the middle of a function, so every register and flag is kept.
+ *
+ * The only address that is left on the stack is the one in libxul just after the probe, and this
+ * code has unwind tables, so a stack is whole at any instruction. Nothing of it remains on the
+ * stack while a handler runs or a call waits. */
+#include "ipdl-hooks/common/plan.h"
+
+#define GENERAL_SIZE (16 * 8)
+#define VECTOR_SIZE (16 * 16)
+
+/* Above rbp: its old value, the flags, and then these. */
+#define INDEX 24
+#define HOST_STACK 40
+
+/* Each register but rsp and rbp, with its number. Those that calls preserve are only read. */
+.macro each_general action
+        \action rax, 0
+        \action rcx, 1
+        \action rdx, 2
+        \action rbx, 3
+        \action rsi, 6
+        \action rdi, 7
+        .irp n, 8, 9, 10, 11, 12, 13, 14, 15
+        \action r\n, \n
+        .endr
+.endm
+
+.macro save name, number
+        mov %\name, VECTOR_SIZE + 8 * \number(%rsp)
+.endm
+
+.macro restore name, number
+        mov VECTOR_SIZE + 8 * \number(%rsp), %\name
+.endm
+
+        .text
+        .type ipdl_probe_run, @function
+ipdl_probe_run:
+        .cfi_startproc
+        pushfq
+        .cfi_adjust_cfa_offset 8
+        push %rbp
+        .cfi_adjust_cfa_offset 8
+        .cfi_rel_offset %rbp, 0
+        mov %rsp, %rbp
+        .cfi_def_cfa_register %rbp
+        sub $GENERAL_SIZE + VECTOR_SIZE, %rsp
+        and $-16, %rsp
+        each_general save
+        .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        movaps %xmm\n, 16 * \n(%rsp)
+        .endr
+        lea HOST_STACK(%rbp), %rax
+        save rax, 4
+        mov (%rbp), %rax
+        save rax, 5
+
+        mov INDEX(%rbp), %rdi
+        lea VECTOR_SIZE(%rsp), %rsi
+        call ipdl_probe_hit
+
+        restore rax, 5
+        mov %rax, (%rbp)
+        .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        movaps 16 * \n(%rsp), %xmm\n
+        .endr
+        each_general restore
+        leave
+        .cfi_def_cfa %rsp, 16
+        .cfi_restore %rbp
+        popfq
+        .cfi_adjust_cfa_offset -8
+        .globl ipdl_probe_return
+        .hidden ipdl_probe_return
+ipdl_probe_return:
+        ret
+        .cfi_endproc
+        .size ipdl_probe_run, . - ipdl_probe_run
+
+/* One entry for each probe. It ends by jumping to the function that the probe's instruction called,
+ * or else to a return. */
+        .pushsection .data.rel.ro, "aw"
+        .balign 8
+        .globl ipdl_probe_entries
+        .hidden ipdl_probe_entries
+ipdl_probe_entries:
+        .popsection
+
+        .type ipdl_probe, @function
+ipdl_probe:
+        .cfi_startproc
+        .set index, 0
+        .rept IPDL_MAX_PROBES
+1:      push $index
+        .cfi_adjust_cfa_offset 8
+        call ipdl_probe_run
+        lea 8(%rsp), %rsp
+        .cfi_adjust_cfa_offset -8
+        jmp *ipdl_probe_exits + 8 * index(%rip)
+        .pushsection .data.rel.ro
+        .quad 1b
+        .popsection
+        .set index, index + 1
+        .endr
+        .cfi_endproc
+        .size ipdl_probe, . - ipdl_probe
+
+        .bss
+        .balign 8
+        .globl ipdl_probe_exits
+        .hidden ipdl_probe_exits
+ipdl_probe_exits:
+        .zero 8 * IPDL_MAX_PROBES
+
+        .section .note.GNU-stack, "", @progbits

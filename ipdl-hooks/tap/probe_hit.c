@@ -1,0 +1,145 @@
+#include "ipdl-hooks/common/events.h"
+#include "ipdl-hooks/tap/hooks.h"
+#include "ipdl-hooks/tap/probes.h"
+#include "ipdl-hooks/tap/wire.h"
+
+enum {
+    RSP = 4,
+    MAX_NESTING = 16, /* deeper calls and handlers are not reported */
+    FIRST_MAPPED_ADDRESS = 1 << 16,
+};
+
+/* A call or a handler that this thread is in. The message itself is gone by its end. */
+struct open_window {
+    struct ipdl_message message;
+    uint64_t frame;
+    bool got_reply;
+};
+
+static AGENT_TLS struct open_window windows[MAX_NESTING];
+static AGENT_TLS size_t depth;
+
+/* NULL where a step gives nothing that could be an object's address. */
+static const void *follow(const struct ipdl_recipe *recipe, const uint64_t *registers)
+{
+    uint64_t value = registers[recipe->start];
+
+    for (size_t i = 0; recipe->known; i++) {
+        value += (uint64_t)(int64_t)recipe->offsets[i];
+        if ((int64_t)value < FIRST_MAPPED_ADDRESS || value % sizeof(uint32_t) != 0)
+            break;
+        if (i == recipe->loads)
+            return (const void *)value;
+        memcpy(&value, (const void *)value, sizeof(value));
+    }
+    return NULL;
+}
+
+/* A channel's id is a random UUID: of version 4, and of the standard variant. */
+static bool read_channel(const void *id, uint64_t *channel)
+{
+    uint64_t halves[2];
+
+    memcpy(halves, id, sizeof(halves));
+    *channel = halves[0] ^ halves[1];
+    return halves[0] >> 60 == 4 && (halves[1] & 0xc0) == 0x80;
+}
+
+static bool suits(const struct ipdl_wide_header *header, enum ipdl_probe_role role)
+{
+    if (wire_layout() == IPDL_LAYOUT_NARROW)
+        return false;
+    return role == IPDL_PROBE_HANDLE_BEGIN ||
+           (header->seqno != 0 && !!(header->flags & IPDL_SYNC) == (role == IPDL_PROBE_CALL_BEGIN));
+}
+
+static bool read_message(const struct ipdl_probe *probe, const uint64_t *registers,
+                         struct ipdl_message *message)
+{
+    const void *bytes = follow(&probe->header, registers);
+    const void *id = follow(&probe->channel_id, registers);
+
+    if (bytes && id) {
+        struct ipdl_wide_header header = ipdl_header_read(IPDL_LAYOUT_WIDE, bytes);
+
+        *message = (struct ipdl_message){
+            .seqno = header.seqno,
+            .type = header.type,
+            .flags = header.flags,
+            .bytes = (uint32_t)sizeof(header) + header.payload_size,
+        };
+        if (read_channel(id, &message->channel) && suits(&header, probe->role))
+            return true;
+    }
+    ipdl_hooks_set_active(false);
+    tap_notice("IPDL",
+               "a hook did not find the message that it expected, so the hooks were "
+               "switched off; only the wire is seen from then on",
+               0);
+    return false;
+}
+
+static void begin(const struct ipdl_probe *probe, const uint64_t *registers)
+{
+    struct ipdl_message message;
+    const uintptr_t *site;
+
+    if (!ipdl_hooks_active() || !ipcprof_enabled() || !read_message(probe, registers, &message))
+        return;
+    if (probe->role == IPDL_PROBE_SEND) {
+        ipdl_hook_send(&message, 0);
+        return;
+    }
+    if (depth == MAX_NESTING)
+        return;
+    windows[depth++] = (struct open_window){.message = message, .frame = registers[RSP]};
+    if (probe->role == IPDL_PROBE_HANDLE_BEGIN) {
+        ipdl_hook_handle_begin(&message);
+        return;
+    }
+    site = follow(&probe->return_slot, registers);
+    ipdl_hook_send(&message, site ? *site : 0);
+}
+
+/* The reply to a sync message is sent as soon as its handler has returned. */
+static void end_handler(const struct ipdl_message *request)
+{
+    if (request->flags & IPDL_SYNC) {
+        ipdl_hook_send(&(struct ipdl_message){.channel = request->channel,
+                                              .seqno = request->seqno,
+                                              .type = request->type + 1,
+                                              .flags = IPDL_SYNC | IPDL_REPLY},
+                       0);
+    }
+    ipdl_hook_handle_end(request);
+}
+
+/* An end is also passed by a Send that fails before it begins, and after a pause. */
+static void end(enum ipdl_probe_role role, uint64_t frame)
+{
+    struct open_window *window = depth ? &windows[depth - 1] : NULL;
+
+    if (!window || window->frame != frame)
+        return;
+    if (role == IPDL_PROBE_GOT_REPLY) {
+        window->got_reply = true;
+        return;
+    }
+    if (role == IPDL_PROBE_CALL_END)
+        ipdl_hook_call_end(&window->message, window->got_reply);
+    else
+        end_handler(&window->message);
+    depth--;
+}
+
+void ipdl_probe_hit(size_t index, uint64_t registers[16])
+{
+    const struct placed_probe *placed = &ipdl_placed_probes[index];
+
+    if (placed->probe.header.known)
+        begin(&placed->probe, registers);
+    else
+        end(placed->probe.role, registers[RSP]);
+    if (placed->global)
+        registers[placed->loaded_register] = __atomic_load_n(placed->global, __ATOMIC_SEQ_CST);
+}

@@ -1,0 +1,62 @@
+/* Gecko's tap: the wire in every process, and hooks in libxul where they can be placed. */
+#include <stdlib.h>
+
+#include "ipdl-hooks/common/events.h"
+#include "ipdl-hooks/tap/hooks.h"
+#include "ipdl-hooks/tap/library.h"
+#include "ipdl-hooks/tap/name_table.h"
+#include "ipdl-hooks/tap/probes.h"
+#include "ipdl-hooks/tap/wire.h"
+
+static bool in_gecko;
+
+static const char no_answer[] = "the collector did not answer in time";
+
+/* Returns NULL, or why there are no hooks if the collector has not told the user so itself. */
+static const char *place_hooks(const struct tap_library *library)
+{
+    const char *setting = getenv("IPCPROF_IPDL_HOOKS");
+    struct ipdl_plan plan;
+    const char *problem;
+
+    if (setting && strcmp(setting, "0") == 0)
+        return "IPCPROF_IPDL_HOOKS is 0";
+    if (library_ask((struct ipdl_request){.question = IPDL_ASK_PLAN}, &plan, sizeof(plan)) !=
+            sizeof(plan) ||
+        plan.count > IPDL_MAX_PROBES)
+        return no_answer;
+    if (!plan.count)
+        return NULL;
+    problem = probes_install(library, &plan);
+    if (!problem)
+        ipdl_hooks_set_active(true);
+    return problem;
+}
+
+static void library_loaded(const struct tap_library *library)
+{
+    const char *problem;
+
+    if (strcmp(library->file, IPDL_LIBRARY) != 0)
+        return;
+    in_gecko = true;
+    tap_emit(&(struct event){.kind = EVENT_PRIVATE, .framework = FRAMEWORK_IPDL});
+    problem = name_table_load(library) ? place_hooks(library) : no_answer;
+    if (problem)
+        tap_notice(IPDL_WIRE_ONLY, problem, 0);
+}
+
+static enum tap_claim claim(enum tap_direction direction, const uint8_t *head, size_t size)
+{
+    (void)direction;
+    return wire_claim(head, size, in_gecko);
+}
+
+const struct tap ipdl_tap = {
+    .name = "IPDL",
+    .library_loaded = library_loaded,
+    .claim = claim,
+    .state_size = sizeof(struct wire),
+    .bytes = wire_bytes,
+    .written = wire_written,
+};

@@ -1,0 +1,50 @@
+/* Frames the byte stream between two Gecko processes, and emits the wire events of events.h.
+ *
+ * Each direction opens with a Hello, which gives the layout of the headers. A message is a header
+ * and a payload that ends in a footer; the footer holds the ports that identify it. */
+#pragma once
+
+#include "agent/preload/tap.h"
+#include "ipdl-hooks/common/layout.h"
+
+struct wire_direction {
+    enum ipdl_layout layout;
+    uint32_t sender; /* the pid in the Hello, or 0 before it */
+    uint64_t count;  /* of whole messages */
+
+    uint8_t header[sizeof(struct ipdl_wide_header)];
+    size_t header_bytes;
+    uint64_t payload_start; /* as an offset in the stream */
+
+    /* The start of the footer, or of the payload where there is none. */
+    struct ipdl_footer identity;
+    size_t identity_bytes;
+};
+
+/* A message that was offered to the kernel and has not all been taken. */
+struct wire_write {
+    uint64_t end;
+    uint64_t destination;
+    uint64_t sequence;
+};
+
+enum {
+    WIRE_WRITES = 4 /* Gecko offers one message at a time */
+};
+
+/* A tap_stream's state. */
+struct wire {
+    struct wire_direction directions[TAP_DIRECTIONS];
+    struct wire_write writes[WIRE_WRITES];
+    size_t write_count;
+};
+
+/* Claims a stream that opens with a known Hello. In a process that is `in_gecko` it also claims one
+ * that opens with something like a Hello, so that the user hears of the unknown layout. */
+enum tap_claim wire_claim(const uint8_t *head, size_t size, bool in_gecko);
+
+void wire_bytes(struct tap_stream *stream, struct tap_chunk *chunk);
+void wire_written(struct tap_stream *stream, uint64_t offset);
+
+/* That of the latest Hello in this process. */
+enum ipdl_layout wire_layout(void);
