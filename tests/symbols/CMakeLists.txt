@@ -18,7 +18,7 @@ symbols_subject(frames_hardened SOURCES frames.c LINK -s -Wl,-z,ibtplt
                       -fstack-protector-strong)
 symbols_subject(frames_no_tables SOURCES frames.c LINK -Wl,--no-ld-generated-unwind-info
                 FLAGS -O2 -fno-asynchronous-unwind-tables)
-symbols_subject(names SOURCES names.cpp FLAGS -O2)
+symbols_subject(names SOURCES names.cc FLAGS -O2)
 
 ipcprof_unit_test(unwind USES ipcprof_symbols Threads::Threads ${CMAKE_DL_LIBS})
 ipcprof_unit_test(space USES ipcprof_symbols)

@@ -1,0 +1,2 @@
+ipcprof_test_program(bench_unwind SOURCES unwind.c USES ipcprof_symbols
+                     FLAGS -fno-omit-frame-pointer)
