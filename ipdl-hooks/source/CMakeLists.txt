@@ -8,3 +8,5 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
 
 ipcprof_module(ipdl_source USES ipcprof_base)
 target_include_directories(ipcprof_ipdl_source PRIVATE ${generated})
+
+add_subdirectory(entry)
