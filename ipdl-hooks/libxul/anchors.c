@@ -36,29 +36,35 @@ static uint32_t header_of(struct findings *findings, struct flow *flow, struct f
                : FLOW_NO_VALUE;
 }
 
-static bool is_call(const void *graph, size_t node)
+/* Tests of nodes take the flow as their context. */
+static const struct graph *graph_of(const void *flow)
 {
-    return graph_instruction(graph, node)->control == CONTROL_CALL;
+    return &((const struct flow *)flow)->graph;
 }
 
-static bool is_branch(const void *graph, size_t node)
+static bool is_call(const void *flow, size_t node)
 {
-    return graph_instruction(graph, node)->control == CONTROL_BRANCH;
+    return graph_instruction(graph_of(flow), node)->control == CONTROL_CALL;
 }
 
-static bool is_lock(const void *graph, size_t node)
+static bool is_branch(const void *flow, size_t node)
 {
-    return graph_calls(graph, node, LOCK);
+    return graph_instruction(graph_of(flow), node)->control == CONTROL_BRANCH;
 }
 
-static bool is_unlock(const void *graph, size_t node)
+static bool is_lock(const void *flow, size_t node)
 {
-    return graph_calls(graph, node, UNLOCK);
+    return graph_calls(graph_of(flow), node, LOCK);
 }
 
-static bool is_global_load(const void *graph, size_t node)
+static bool is_unlock(const void *flow, size_t node)
 {
-    const struct instruction *instruction = graph_instruction(graph, node);
+    return graph_calls(graph_of(flow), node, UNLOCK);
+}
+
+static bool is_global_load(const void *flow, size_t node)
+{
+    const struct instruction *instruction = graph_instruction(graph_of(flow), node);
 
     return instruction->id == X86_INS_MOV && instruction->size == IPDL_LOAD_SIZE &&
            instruction->operands[0].kind == OPERAND_REGISTER &&
@@ -66,18 +72,18 @@ static bool is_global_load(const void *graph, size_t node)
            operand_global(&instruction->operands[1]);
 }
 
-static size_t search_graph(const struct flow *flow, size_t from, enum graph_direction direction,
-                           graph_test *stops)
+static size_t search(const struct flow *flow, size_t from, enum graph_direction direction,
+                     graph_test *stops)
 {
     if (from == LISTING_NOWHERE)
         return LISTING_NOWHERE;
-    return graph_search_one(&flow->graph, from, direction, stops, &flow->graph);
+    return graph_search_one(&flow->graph, from, direction, stops, flow);
 }
 
 /* A log statement begins by loading its module, whether or not anything is logged. */
 static size_t find_log_test(struct findings *findings, const struct flow *flow, size_t anchor)
 {
-    size_t test = search_graph(flow, anchor, GRAPH_BACKWARD, is_global_load);
+    size_t test = search(flow, anchor, GRAPH_BACKWARD, is_global_load);
 
     if (test == LISTING_NOWHERE ||
         !agree(&findings->log_module, graph_instruction(&flow->graph, test)->operands[1].value))
@@ -85,10 +91,21 @@ static size_t find_log_test(struct findings *findings, const struct flow *flow, 
     return test;
 }
 
-/* The member that holds the monitor which a call locks or unlocks. */
+/* The member that points to the monitor which a call locks or unlocks. */
 static struct field monitor_member(const struct flow *flow, size_t call)
 {
-    return flow_source(flow, flow_field(flow, flow_register(flow, call, GPR_RDI)).base);
+    return flow_source(flow, flow_register(flow, call, GPR_RDI));
+}
+
+/* Inlined code may also lock the mutex inside a thread's object, which no member points to. */
+static bool locks_member(const void *flow, size_t node)
+{
+    return is_lock(flow, node) && is_member(monitor_member(flow, node));
+}
+
+static bool unlocks_member(const void *flow, size_t node)
+{
+    return is_unlock(flow, node) && is_member(monitor_member(flow, node));
 }
 
 static struct ipdl_probe *add_probe(struct findings *findings, const struct flow *flow, size_t node,
@@ -115,6 +132,8 @@ static struct ipdl_probe *add_probe(struct findings *findings, const struct flow
 
 static const char no_probe[] = "a probe does not fit";
 
+/* Inlined code may reach the channel as a member of its actor, so the id is found from the monitor.
+ */
 static const char *add_message_probe(struct findings *findings, struct flow *flow, size_t node,
                                      enum ipdl_probe_role role, uint32_t header,
                                      struct field monitor)
@@ -205,8 +224,7 @@ static bool locks_monitor(const void *context, size_t node)
 {
     const struct monitor_use *use = context;
 
-    return is_lock(&use->flow->graph, node) &&
-           flow_register(use->flow, node, GPR_RDI) == use->monitor;
+    return is_lock(use->flow, node) && flow_register(use->flow, node, GPR_RDI) == use->monitor;
 }
 
 /* The log statement prints two fields of the header. The handler then runs with the monitor
@@ -214,8 +232,8 @@ static bool locks_monitor(const void *context, size_t node)
 const char *anchor_read_dispatch(struct findings *findings, struct flow *flow, size_t anchor)
 {
     size_t begin = find_log_test(findings, flow, anchor);
-    size_t log = search_graph(flow, anchor, GRAPH_FORWARD, is_call);
-    size_t unlock = search_graph(flow, begin, GRAPH_FORWARD, is_unlock);
+    size_t log = search(flow, anchor, GRAPH_FORWARD, is_call);
+    size_t unlock = search(flow, begin, GRAPH_FORWARD, unlocks_member);
     struct field monitor;
     const char *problem;
     uint32_t header;
@@ -228,7 +246,7 @@ const char *anchor_read_dispatch(struct findings *findings, struct flow *flow, s
                             TRANSACTION))
         return "the header's fields are not where the wire has them";
     monitor = monitor_member(flow, unlock);
-    if (!is_member(monitor) || !agree(&findings->monitor_offset, monitor.offset))
+    if (!agree(&findings->monitor_offset, monitor.offset))
         return "it unlocks no channel's monitor";
     problem = add_message_probe(findings, flow, begin, IPDL_PROBE_HANDLE_BEGIN, header, monitor);
     if (problem)
@@ -256,12 +274,14 @@ static uint32_t find_numbered_header(struct findings *findings, struct flow *flo
 }
 
 /* A wait also unlocks the monitor for a moment now and then, but goes on to lock it again. */
-static bool is_last_unlock(const void *graph, size_t node)
+static bool is_last_unlock(const void *context, size_t node)
 {
+    const struct monitor_use *use = context;
     bool escapes = false;
 
-    if (is_unlock(graph, node)) {
-        u32_vec locks = graph_search(graph, node, GRAPH_FORWARD, is_lock, graph, &escapes);
+    if (is_unlock(use->flow, node) && flow_register(use->flow, node, GPR_RDI) == use->monitor) {
+        u32_vec locks =
+            graph_search(&use->flow->graph, node, GRAPH_FORWARD, locks_monitor, use, &escapes);
 
         vec_free(&locks);
     }
@@ -272,20 +292,18 @@ static bool is_last_unlock(const void *graph, size_t node)
 const char *anchor_read_sync_send(struct findings *findings, struct flow *flow, size_t anchor)
 {
     size_t begin = find_log_test(findings, flow, anchor);
-    size_t lock = search_graph(flow, 0, GRAPH_FORWARD, is_lock);
-    struct field monitor;
+    size_t lock = search(flow, begin, GRAPH_BACKWARD, locks_member);
     const char *problem;
 
-    if (begin == LISTING_NOWHERE || lock == LISTING_NOWHERE)
+    if (lock == LISTING_NOWHERE)
         return "it does not lock and then log";
-    monitor = monitor_member(flow, lock);
-    if (!monitor.base || monitor.offset != findings->monitor_offset)
-        return "it locks no channel's monitor";
-    problem = add_message_probe(findings, flow, begin, IPDL_PROBE_CALL_BEGIN,
-                                find_numbered_header(findings, flow, begin), monitor);
+    problem =
+        add_message_probe(findings, flow, begin, IPDL_PROBE_CALL_BEGIN,
+                          find_numbered_header(findings, flow, begin), monitor_member(flow, lock));
     if (problem)
         return problem;
-    return add_end_probes(findings, flow, begin, IPDL_PROBE_CALL_END, is_last_unlock, &flow->graph);
+    return add_end_probes(findings, flow, begin, IPDL_PROBE_CALL_END, is_last_unlock,
+                          &(struct monitor_use){flow, flow_register(flow, lock, GPR_RDI)});
 }
 
 const char *anchor_read_got_reply(struct findings *findings, struct flow *flow, size_t anchor)
@@ -320,11 +338,11 @@ static uint32_t find_routed_header(struct findings *findings, struct flow *flow,
 static const char *read_async_copy(struct findings *findings, struct flow *flow, size_t branch)
 {
     uint32_t header = find_routed_header(findings, flow, branch);
-    size_t lock = search_graph(flow, branch, GRAPH_FORWARD, is_lock);
+    size_t lock = search(flow, branch, GRAPH_FORWARD, locks_member);
 
     if (!header)
         return "the header's fields are not where the wire has them";
-    if (lock == LISTING_NOWHERE || !is_member(monitor_member(flow, lock)))
+    if (lock == LISTING_NOWHERE)
         return "it locks no channel's monitor";
     if (find_numbered_header(findings, flow, lock) != header)
         return "it does not number the message";
@@ -336,8 +354,7 @@ static const char *read_async_copy(struct findings *findings, struct flow *flow,
  * one function may share the code that crashes. */
 const char *anchor_read_async_send(struct findings *findings, struct flow *flow, size_t anchor)
 {
-    u32_vec branches =
-        graph_search(&flow->graph, anchor, GRAPH_BACKWARD, is_branch, &flow->graph, NULL);
+    u32_vec branches = graph_search(&flow->graph, anchor, GRAPH_BACKWARD, is_branch, flow, NULL);
     const char *problem = branches.count ? NULL : "it asserts nothing";
 
     for (size_t i = 0; i < branches.count && !problem; i++)

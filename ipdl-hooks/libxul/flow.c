@@ -3,6 +3,7 @@
 enum {
     LOCATIONS = GPR_COUNT + FLOW_SLOTS, /* the registers, and then the slots */
     WORD = sizeof(uint64_t),
+    HOPEFUL_PASSES = 8,
     MAX_PASSES = 64,
     CALLER_SAVED = 1 << GPR_RAX | 1 << GPR_RCX | 1 << GPR_RDX | 1 << GPR_RSI | 1 << GPR_RDI |
                    1 << GPR_R8 | 1 << GPR_R9 | 1 << GPR_R10 | 1 << GPR_R11,
@@ -191,33 +192,38 @@ static struct flow_state step(struct flow *flow, size_t node)
     return state;
 }
 
-/* A path that brings a location back to its join unchanged adds nothing to what it may hold. */
-static uint32_t join_location(struct flow *flow, size_t node, size_t location)
+static bool is_own_join(const struct flow *flow, uint32_t id, size_t node, size_t location)
 {
-    uint32_t own = FLOW_NO_VALUE;
-    uint32_t common = FLOW_NO_VALUE;
+    const struct value *value = &flow->values.items[id];
+
+    return value->kind == VALUE_OPAQUE && value->left == node &&
+           value->number == (int64_t)(location * ORIGINS + ORIGIN_JOIN);
+}
+
+/* A loop that brings a location back to its join unchanged adds nothing to what it may hold. Taking
+ * a join back on that ground can go on for ever, so in the end one that is made stays. */
+static uint32_t join_location(struct flow *flow, size_t node, size_t location, size_t pass)
+{
+    uint32_t common = flow->before[node].locations[location];
     bool first = true;
 
+    if (pass >= HOPEFUL_PASSES && is_own_join(flow, common, node, location))
+        return common;
     vec_each (from, &flow->graph.nodes[node].predecessors) {
         uint32_t value = flow->after[*from].locations[location];
 
-        if (!flow->after[*from].reached || (!first && value == common))
+        if (!flow->after[*from].reached || is_own_join(flow, value, node, location))
             continue;
-        if (first) {
-            common = value;
-            first = false;
-            continue;
-        }
-        own = own ? own : opaque(flow, ORIGIN_JOIN, node, location);
-        if (value != own && common != own)
-            return own;
-        common = common == own ? value : common;
+        if (!first && value != common)
+            return opaque(flow, ORIGIN_JOIN, node, location);
+        common = value;
+        first = false;
     }
     return common;
 }
 
 /* Returns whether anything changed. */
-static bool make_pass(struct flow *flow)
+static bool make_pass(struct flow *flow, size_t pass)
 {
     bool changed = false;
 
@@ -229,7 +235,7 @@ static bool make_pass(struct flow *flow)
         if (*node && predecessors->count == 1)
             *before = flow->after[predecessors->items[0]];
         for (size_t i = 0; *node && predecessors->count > 1 && i < LOCATIONS; i++)
-            before->locations[i] = join_location(flow, *node, i);
+            before->locations[i] = join_location(flow, *node, i, pass);
         before->reached = true;
         after = step(flow, *node);
         changed |= memcmp(after.locations, flow->after[*node].locations, sizeof(after.locations));
@@ -249,7 +255,7 @@ bool flow_build(struct flow *flow, struct image *image, uint64_t inside)
     for (size_t number = 0; number < GPR_COUNT; number++)
         flow->before[0].locations[number] = opaque(flow, ORIGIN_ENTRY, 0, number);
     for (size_t pass = 0; pass < MAX_PASSES; pass++) {
-        if (!make_pass(flow))
+        if (!make_pass(flow, pass))
             return true;
     }
     return false;
