@@ -2,6 +2,7 @@
  * until the next addition. The macros evaluate `vec` more than once. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 

@@ -10,7 +10,7 @@
 enum sink_result {
     SINK_TAKEN,
     SINK_DROPPED, /* this chunk is lost, and with it the rest of its segment */
-    SINK_FULL,    /* from now on there is room only for the closing chunk */
+    SINK_FULL,    /* from now on there is room only for the closing chunk; the error says why */
     SINK_FAILED,  /* the error says why */
 };
 

@@ -376,7 +376,7 @@ bool writer_finish(struct writer *writer, int64_t end, const char *reason, struc
     flush_rows(writer, end);
     if (writer->state != SINK_FAILED) {
         next_segment(writer, writer->whole_until);
-        send_segment(writer, CHUNK_END, reason);
+        send_segment(writer, CHUNK_END, writer->state == SINK_FULL ? writer->error.text : reason);
     }
     if (writer->state == SINK_FAILED)
         *error = writer->error;

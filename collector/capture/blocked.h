@@ -1,0 +1,11 @@
+/* Reads the stacks of blocked threads from outside, as they give no samples. The thread is not
+ * stopped, and no privilege is needed. */
+#pragma once
+
+#include "collector/capture/tasks.h"
+
+/* Reads those that may explain a slow call, once for each stretch off the CPU. */
+void blocked_read_due(struct tasks *tasks);
+
+/* Reads every one, as the recording ends. */
+void blocked_read_all(struct tasks *tasks);

@@ -1,0 +1,312 @@
+/* The draining thread's passes. Each reads in an order that puts every fact after what it rests on:
+ * hellos and requests are gathered, the clock is read, and then the kernel's records, the hellos, the
+ * rings and the requests are taken, each only up to that reading. */
+#include <errno.h>
+
+#include "collector/capture/blocked.h"
+#include "collector/capture/session.h"
+
+enum {
+    PASS_MS = 1,
+    WAIT_MS = 100,
+    MAX_NAMED_SURVIVORS = 8,
+    MAX_FINAL_PASSES = 64,
+};
+
+#define SWEEP_INTERVAL (50 * MILLISECOND)
+#define SEARCH_INTERVAL (500 * MILLISECOND)
+/* An exited thread is remembered for as long as its events might wait in a ring. */
+#define THREAD_LINGER (2 * SECOND)
+
+static void take_kernel_records(struct capture *capture)
+{
+    struct feed *feed = &capture->feed;
+    struct kernel_record *last_loss = NULL;
+
+    perf_events_read(capture->perf, feed->start_monotonic + feed->now.time, !feed->congested,
+                     feed->batch, &capture->records);
+    vec_each (record, &capture->records) {
+        record->time -= feed->start_monotonic;
+
+        /* Ctrl-C reaches the program too. The recording ends as things stood before it. */
+        if (record->time > capture->signalled &&
+            (record->kind == KERNEL_EXIT || record->kind == KERNEL_SWITCH))
+            continue;
+        if (record->kind != KERNEL_LOST_SAMPLES) {
+            tasks_take_record(&capture->tasks, record);
+            continue;
+        }
+        if (last_loss) { /* one notice a pass */
+            record->lost.count += last_loss->lost.count;
+            record->lost.since = MIN(record->lost.since, last_loss->lost.since);
+        }
+        last_loss = record;
+    }
+    if (last_loss)
+        tasks_take_record(&capture->tasks, last_loss);
+}
+
+static void sweep_threads(struct capture *capture, struct live_process *process)
+{
+    for (size_t index = process->threads.count; index--;) {
+        struct live_thread *thread = process->threads.items[index];
+
+        if (thread->entry.end == TIME_UNKNOWN || thread->entry.end > capture->swept)
+            continue;
+        windows_end_thread(&capture->windows, thread);
+        if (capture->feed.now.time - thread->entry.end > THREAD_LINGER &&
+            thread->ids.tid != thread->ids.pid)
+            tasks_remove_thread(&capture->tasks, process, index);
+    }
+}
+
+static bool is_gone(const struct live_process *process)
+{
+    return kill(process->entry.pid, 0) != 0 && errno == ESRCH;
+}
+
+/* A process is let go one sweep after it is found gone, when its last hello has surely been read. */
+static void sweep(struct capture *capture)
+{
+    struct tasks *tasks = &capture->tasks;
+
+    for (size_t index = tasks->processes.count; index--;) {
+        struct live_process *process = tasks->processes.items[index];
+
+        if (process->gone) {
+            guests_dismiss(&capture->guests, process);
+            tasks_remove_process(tasks, index);
+        } else if (is_gone(process)) {
+            tasks_end_process(tasks, process, capture->feed.now.time);
+        } else if (!capture->guests.behind) {
+            sweep_threads(capture, process);
+        }
+    }
+    capture->swept = capture->feed.now.time;
+}
+
+static void check_triggers(struct capture *capture)
+{
+    vec_each (process, &capture->tasks.processes) {
+        vec_each (thread, &(*process)->threads)
+            windows_check_triggers(&capture->windows, *thread);
+    }
+}
+
+static void pass(struct capture *capture, int timeout_ms)
+{
+    struct feed *feed = &capture->feed;
+    const struct tracer *tracer = capture->windows.tracer;
+    int64_t before = feed->now.time;
+
+    listener_poll(&capture->listener, timeout_ms);
+    guests_gather_requests(&capture->guests);
+    feed_tick(feed);
+    if (launch_poll(&capture->launch, 0) && !capture->stopping) {
+        capture->stopping = true;
+        capture->signalled = before;
+    }
+    if (capture->perf)
+        take_kernel_records(capture);
+    guests_welcome(&capture->guests);
+    guests_serve_requests(&capture->guests);
+    guests_drain(&capture->guests);
+    if (!capture->guests.behind)
+        feed->whole_until = feed->now.time;
+    if (tracer && tracer->poll)
+        tracer->poll(capture->windows.tracer_state, feed->now.ticks);
+}
+
+bool capture_step(struct capture *capture)
+{
+    struct feed *feed = &capture->feed;
+    int64_t duration = capture->options->duration;
+
+    pass(capture, capture->guests.behind && !feed->congested ? 0 : PASS_MS);
+    capture->stopping |= duration && feed->now.time >= duration && !capture->launch.exited;
+    if (capture->stopping || capture->launch.exited)
+        return false;
+    if (!capture->guests.behind && !capture_is_paused(capture)) {
+        blocked_read_due(&capture->tasks);
+        if (capture->options->trigger_count)
+            check_triggers(capture);
+    }
+    if (feed->now.time - capture->swept >= SWEEP_INTERVAL)
+        sweep(capture);
+    if (!capture->perf && feed->now.time - capture->searched >= SEARCH_INTERVAL) {
+        tasks_find_escapes(&capture->tasks);
+        capture->searched = feed->now.time;
+    }
+    feed_submit_if_due(feed);
+    return recorder_state(capture->recorder) == SINK_TAKEN;
+}
+
+static void note_pause(struct capture *capture)
+{
+    feed_notice(&capture->feed,
+                (struct notice){capture->guests.paused, capture->feed.now.time, .kind = NOTICE_GAP},
+                "the recording was paused");
+}
+
+static void name_survivors(struct capture *capture)
+{
+    proc_list survivors = proc_descendants();
+    struct error line = {"the command has exited, and these are still running, unrecorded:"};
+
+    for (size_t i = 0; i < MIN(survivors.count, MAX_NAMED_SURVIVORS); i++) {
+        error_format(&line, "%s%s %s (pid %d)", line.text, i ? "," : "", survivors.items[i].name,
+                     survivors.items[i].pid);
+    }
+    if (survivors.count > MAX_NAMED_SURVIVORS)
+        error_format(&line, "%s and %zu more", line.text, survivors.count - MAX_NAMED_SURVIVORS);
+    if (survivors.count)
+        capture_warn(capture, line.text);
+    vec_free(&survivors);
+}
+
+/* Takes what the agents wrote before their switches went off, and the hellos still on their way. */
+static void take_the_rest(struct capture *capture)
+{
+    struct tasks *tasks = &capture->tasks;
+    const struct tracer *tracer = capture->windows.tracer;
+    uint32_t known;
+    int passes = 0;
+
+    do {
+        known = tasks->process_count + (uint32_t)capture->guests.by_process.count;
+        guests_set_switches(&capture->guests, false);
+        pass(capture, 0);
+    } while (known != tasks->process_count + capture->guests.by_process.count &&
+             ++passes < MAX_FINAL_PASSES);
+    guests_set_switches(&capture->guests, false);
+    feed_tick(&capture->feed);
+    vec_each (process, &tasks->processes) {
+        if (capture->signalled == INT64_MAX && is_gone(*process))
+            tasks_end_process(tasks, *process, capture->feed.now.time);
+        guests_dismiss(&capture->guests, *process);
+    }
+    if (tracer && tracer->finish)
+        tracer->finish(capture->windows.tracer_state);
+    while (tasks->processes.count)
+        tasks_remove_process(tasks, 0);
+}
+
+bool capture_finish(struct capture *capture, struct error *error)
+{
+    struct feed *feed = &capture->feed;
+
+    if (!capture_is_paused(capture))
+        blocked_read_all(&capture->tasks);
+    if (capture->launch.exited && !capture->stopping)
+        name_survivors(capture);
+    take_the_rest(capture);
+    if (capture_is_paused(capture))
+        note_pause(capture);
+    perf_events_close(capture->perf);
+    capture->perf = NULL;
+    listener_hang_up(&capture->listener);
+    feed->whole_until = feed->now.time;
+    feed_submit(feed);
+    return recorder_finish(capture->recorder, feed->now.time, error);
+}
+
+int capture_wait(struct capture *capture)
+{
+    int64_t duration = capture->options->duration;
+
+    while (!capture->stopping && !capture->launch.exited) {
+        capture->stopping = launch_poll(&capture->launch, WAIT_MS) ||
+                            (duration && feed_time(&capture->feed) >= duration);
+    }
+    if (capture->stopping)
+        launch_terminate(&capture->launch);
+    return capture->launch.status;
+}
+
+void capture_stop(struct capture *capture)
+{
+    capture->stopping = true;
+}
+
+bool capture_is_paused(const struct capture *capture)
+{
+    return capture->guests.resumed == INT64_MAX;
+}
+
+void capture_set_paused(struct capture *capture, bool paused)
+{
+    struct guests *guests = &capture->guests;
+
+    if (paused == capture_is_paused(capture))
+        return;
+    if (!paused) {
+        pass(capture, 0);
+        note_pause(capture);
+        guests->resumed = capture->feed.now.time;
+    }
+    guests_set_switches(guests, !paused);
+    if (capture->perf)
+        perf_events_set_paused(capture->perf, paused);
+    if (paused) {
+        pass(capture, 0);
+        guests_set_switches(guests, false); /* of those that the pass welcomed */
+        guests->paused = capture->feed.now.time;
+        guests->resumed = INT64_MAX;
+    }
+    vec_each (process, &capture->tasks.processes) {
+        vec_each (thread, &(*process)->threads) {
+            windows_abandon(&capture->windows, *thread, capture->feed.now.ticks);
+            (*thread)->state = THREAD_UNKNOWN;
+        }
+    }
+}
+
+struct capture_totals capture_totals(const struct capture *capture)
+{
+    return (struct capture_totals){
+        .time = capture->feed.now.time,
+        .events = capture->guests.events,
+        .lost_events = capture->guests.lost_events,
+        .samples = capture->tasks.samples,
+        .processes = capture->tasks.process_count,
+    };
+}
+
+pid_t capture_pid(const struct capture *capture)
+{
+    return capture->launch.pid;
+}
+
+void capture_each_open_call(const struct capture *capture,
+                            void (*visit)(void *context, const struct open_call *), void *context)
+{
+    const struct strtab *strings = &capture->feed.strings;
+
+    vec_each (process, &capture->tasks.processes) {
+        vec_each (thread, &(*process)->threads) {
+            vec_each (window, &(*thread)->windows) {
+                struct open_call call = {
+                    .name = strtab_text(strings, window->name),
+                    .process_name = strtab_text(strings, (*process)->entry.name),
+                    .pid = (*thread)->ids.pid,
+                    .tid = (*thread)->ids.tid,
+                    .duration = capture->feed.now.time - window->start,
+                };
+
+                if (window->kind == EVENT_CALL_BEGIN && (*thread)->entry.end == TIME_UNKNOWN)
+                    visit(context, &call);
+            }
+        }
+    }
+}
+
+void capture_after_flush(struct capture *capture, void (*job)(struct workspace *, void *data),
+                         void *data)
+{
+    struct item *item = feed_add(&capture->feed, ITEM_JOB, 0, capture->feed.now.time);
+
+    item->job.run = job;
+    item->job.data = data;
+    item->job.after_flush = true;
+    capture->feed.urgent = true;
+}

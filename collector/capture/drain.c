@@ -1,0 +1,150 @@
+#include "collector/capture/drain.h"
+
+enum {
+    STEP_EVENTS = 2048,
+    /* A ring's share of a pass, after which the others have their turn. */
+    STEPS_A_PASS = 16,
+    LAST_STEPS = RING_BLOCKS * BLOCK_SLOTS / STEP_EVENTS * 2,
+    /* A process that claims more live threads is lying, and the rest are taken for its first. */
+    MAX_THREADS = 4 * ARENA_RINGS,
+};
+
+static int64_t time_of(const struct feed *feed, uint64_t ticks, int64_t earliest)
+{
+    int64_t time = clock_map_time(&feed->clock, MIN(ticks, feed->now.ticks));
+
+    return MAX(time, earliest);
+}
+
+static struct live_thread *owner(struct guests *guests, struct live_process *process,
+                                 const struct ring_cursor *cursor, int64_t time)
+{
+    return tasks_thread(guests->tasks, process, cursor->tid ? cursor->tid : process->entry.pid, time);
+}
+
+static struct live_thread *begin_thread(struct guests *guests, struct live_process *process,
+                                        struct ring_cursor *cursor, const struct event *event)
+{
+    struct tasks *tasks = guests->tasks;
+    int64_t time = time_of(guests->feed, (uint64_t)event->time, 0);
+    pid_t own_tid = (pid_t)(event->id & INT32_MAX);
+
+    if (own_tid == process->guest->own_pid || process->threads.count >= MAX_THREADS)
+        cursor->tid = process->entry.pid;
+    else if (process->guest->own_pid != process->entry.pid)
+        cursor->tid = tasks_translate_tid(tasks, process, own_tid, time);
+    else
+        cursor->tid = own_tid;
+
+    struct live_thread *thread = owner(guests, process, cursor, time);
+
+    thread->ids.own_tid = own_tid;
+    thread->speaks = true;
+    /* A thread's destructors may emit events after it has given up its ring. */
+    if (!tasks->kernel_reports && !process->gone)
+        tasks_set_thread_end(tasks, thread, TIME_UNKNOWN);
+    return thread;
+}
+
+/* Returns whether the event belongs in the recording's stream. */
+static bool take_event(struct guests *guests, struct live_thread *thread, struct event *event)
+{
+    uint64_t ticks = (uint64_t)event->time;
+
+    event->thread = thread->ids.thread;
+    event->time = thread->last_event = time_of(guests->feed, ticks, thread->last_event);
+    switch (event->kind) {
+    case EVENT_THREAD_NAME:
+        tasks_name_thread(guests->tasks, thread, event->name, true);
+        return false;
+    case EVENT_PROCESS_NAME:
+        tasks_name_process(guests->tasks, thread->process, event->name, true);
+        return false;
+    case EVENT_THREAD_END:
+        windows_end_thread(guests->windows, thread);
+        if (!guests->tasks->kernel_reports && thread->ids.tid != thread->ids.pid)
+            tasks_set_thread_end(guests->tasks, thread, event->time);
+        return false;
+    case EVENT_NOTICE:
+        return true;
+    default:
+        break;
+    }
+    if (event->time >= guests->paused && event->time < guests->resumed)
+        return false;
+    if (event->kind == EVENT_LOST) {
+        event->aux[0] = (uint64_t)time_of(guests->feed, event->aux[0], event->time);
+        guests->lost_events += event->id;
+    } else {
+        guests->events++;
+    }
+    windows_take_event(guests->windows, thread, event, MIN(ticks, guests->feed->now.ticks));
+    return true;
+}
+
+/* Reads into the end of the batch's events, and keeps there those that belong. Returns whether the
+ * ring may hold more. */
+static bool step(struct guests *guests, struct live_process *process, size_t ring, bool last)
+{
+    struct feed *feed = guests->feed;
+    struct ring_reader *reader = &process->guest->reader;
+    struct ring_cursor *cursor = &reader->rings.items[ring];
+    struct live_thread *thread = NULL;
+
+    vec_reserve(&feed->batch->events, feed->batch->events.count + STEP_EVENTS);
+
+    struct event *events = feed->batch->events.items + feed->batch->events.count;
+    size_t count = ring_read(reader, ring, feed->now.ticks, last, events, STEP_EVENTS);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (events[i].kind == EVENT_THREAD_BEGIN) {
+            thread = begin_thread(guests, process, cursor, &events[i]);
+            continue;
+        }
+        if (!thread)
+            thread = owner(guests, process, cursor, feed->now.time);
+        if (take_event(guests, thread, &events[i]))
+            events[kept++] = events[i];
+    }
+    feed->batch->events.count += kept;
+    return STEP_EVENTS - count < RING_READ_MIN_ROOM;
+}
+
+static void drain_ringless(struct guests *guests, struct live_process *process)
+{
+    struct event event;
+
+    if (ring_read_ringless(&process->guest->reader, &event) &&
+        take_event(guests, owner(guests, process, &(struct ring_cursor){0}, 0), &event))
+        vec_push(&guests->feed->batch->events, event);
+}
+
+void drain_guest(struct guests *guests, struct live_process *process, bool last)
+{
+    struct feed *feed = guests->feed;
+    size_t rings = ring_reader_count(&process->guest->reader);
+
+    /* While the writing thread is far behind, the rings fill, and the agents count what they drop. */
+    for (size_t ring = 0; ring < rings && (last || !feed->congested); ring++) {
+        int steps = last ? LAST_STEPS : STEPS_A_PASS;
+
+        while (steps && step(guests, process, ring, last)) {
+            feed_submit_if_due(feed);
+            steps--;
+        }
+        guests->behind |= !steps;
+    }
+    guests->behind |= feed->congested;
+    drain_ringless(guests, process);
+    windows_settle(guests->windows, process);
+}
+
+void drain_note_exec(struct guests *guests, struct live_process *process, int64_t time)
+{
+    struct live_thread *leader = tasks_thread(guests->tasks, process, process->entry.pid, time);
+
+    leader->last_event = MAX(leader->last_event, time);
+    vec_push(&guests->feed->batch->events,
+             (struct event){.kind = EVENT_EXEC, .time = leader->last_event, .thread = leader->ids.thread});
+}

@@ -1,0 +1,19 @@
+/* Moves one agent's events from its rings into the feed, giving each its thread and its time. */
+#pragma once
+
+#include "collector/capture/guests.h"
+#include "collector/capture/ring_reader.h"
+
+struct guest {
+    struct ring_reader reader;
+    pid_t own_pid; /* inside its pid namespace */
+    int pair;      /* or -1 */
+    unsigned requests;
+    int64_t requests_since;
+};
+
+/* With `last`, it takes everything, however far behind the writing thread is. */
+void drain_guest(struct guests *guests, struct live_process *process, bool last);
+
+/* Marks in the stream that the process's program has been replaced. */
+void drain_note_exec(struct guests *guests, struct live_process *process, int64_t time);

@@ -1,0 +1,116 @@
+#include "collector/capture/feed.h"
+
+#include <x86intrin.h>
+
+#include "collector/capture/proc.h"
+
+enum {
+    BATCH_SIZE = 512 * 1024,
+    CONGESTED_SIZE = 128 << 20,
+    BATCH_AGE = 10 * MILLISECOND,
+    CLOCK_PAIRS_KEPT = 16 * 1024,
+    CLOCK_TRIES = 4,
+    UNDISTURBED_TICKS = 300,
+};
+
+static bool kernel_trusts_tsc(void)
+{
+    char source[32];
+
+    return read_text("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
+                     sizeof(source)) &&
+           strcmp(source, "tsc") == 0;
+}
+
+void feed_init(struct feed *feed)
+{
+    *feed = (struct feed){.strings_sent = 1, .ticks_are_tsc = kernel_trusts_tsc()};
+    batch_queue_init(&feed->queue);
+    feed->batch = batch_queue_new(&feed->queue);
+    feed->start_monotonic = monotonic_now();
+    feed_tick(feed);
+}
+
+void feed_free(struct feed *feed)
+{
+    batch_queue_push(&feed->queue, feed->batch);
+    batch_queue_free(&feed->queue);
+    strtab_free(&feed->strings);
+    clock_map_free(&feed->clock);
+}
+
+int64_t feed_time(const struct feed *feed)
+{
+    return monotonic_now() - feed->start_monotonic;
+}
+
+/* The closest of a few tries, as an interrupt or a cold cache may come between the clocks. */
+static struct clock_pair read_both_clocks(const struct feed *feed)
+{
+    struct clock_pair best = {0};
+    uint64_t best_spread = UINT64_MAX;
+
+    for (int try = 0; try < CLOCK_TRIES && best_spread > UNDISTURBED_TICKS; try++) {
+        unsigned cpu;
+        uint64_t before = __rdtscp(&cpu);
+        int64_t time = feed_time(feed);
+        uint64_t spread = __rdtscp(&cpu) - before;
+
+        if (spread < best_spread) {
+            best_spread = spread;
+            best = (struct clock_pair){before + spread / 2, time};
+        }
+    }
+    return best;
+}
+
+void feed_tick(struct feed *feed)
+{
+    if (feed->ticks_are_tsc) {
+        feed->now = read_both_clocks(feed);
+    } else {
+        feed->now.time = feed_time(feed);
+        feed->now.ticks = (uint64_t)(feed->now.time + feed->start_monotonic);
+    }
+    if (feed->clock.pairs.count > 2 * CLOCK_PAIRS_KEPT)
+        clock_map_forget(&feed->clock, CLOCK_PAIRS_KEPT);
+    clock_map_add(&feed->clock, feed->now);
+    vec_push(&feed->batch->clock, feed->now);
+    feed->congested = batch_queue_size(&feed->queue) > CONGESTED_SIZE;
+}
+
+void feed_submit(struct feed *feed)
+{
+    for (; feed->strings_sent < strtab_count(&feed->strings); feed->strings_sent++)
+        vec_push(&feed->batch->strings, strtab_text(&feed->strings, (uint32_t)feed->strings_sent));
+    feed->batch->time = feed->whole_until;
+    batch_queue_push(&feed->queue, feed->batch);
+    feed->batch = batch_queue_new(&feed->queue);
+    feed->submitted = feed->now.time;
+    feed->urgent = false;
+    feed->congested = batch_queue_size(&feed->queue) > CONGESTED_SIZE;
+}
+
+void feed_submit_if_due(struct feed *feed)
+{
+    if (feed->urgent || batch_size(feed->batch) >= BATCH_SIZE ||
+        (!feed->congested && feed->now.time - feed->submitted >= BATCH_AGE))
+        feed_submit(feed);
+}
+
+struct item *feed_add(struct feed *feed, enum item_kind kind, uint32_t process, int64_t time)
+{
+    vec_push(&feed->batch->items, (struct item){.kind = kind, .process = process, .time = time});
+    return vec_last(&feed->batch->items);
+}
+
+void feed_notice(struct feed *feed, struct notice notice, const char *text)
+{
+    notice.text = strtab_intern(&feed->strings, text);
+    feed_add(feed, ITEM_NOTICE, notice.process, notice.start)->notice = notice;
+}
+
+void feed_say(struct feed *feed, uint32_t process, const char *text)
+{
+    feed_notice(feed, (struct notice){TIME_UNKNOWN, TIME_UNKNOWN, .process = process}, text);
+}

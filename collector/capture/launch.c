@@ -1,0 +1,208 @@
+#include "collector/capture/launch.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "collector/capture/proc.h"
+
+enum {
+    SIGNAL_STATUS_BASE = 128,
+    TERMINATE_POLL_MS = 20,
+};
+
+#define TERMINATE_GRACE (3 * SECOND)
+
+void launch_init(struct launch *launch)
+{
+    *launch = (struct launch){.gate = -1, .signals = -1};
+}
+
+void launch_free(struct launch *launch)
+{
+    if (launch->pid && !launch->exited) {
+        kill(launch->pid, SIGKILL);
+        waitpid(launch->pid, NULL, 0);
+    }
+    if (launch->gate >= 0)
+        close(launch->gate);
+    if (launch->signals >= 0)
+        close(launch->signals);
+    vec_each (variable, &launch->variables)
+        free(*variable);
+    vec_each (path, &launch->preloads)
+        free(*path);
+    vec_free(&launch->variables);
+    vec_free(&launch->preloads);
+    free(launch->path);
+}
+
+void launch_set_variable(struct launch *launch, const char *name, const char *value)
+{
+    vec_push(&launch->variables, memory_format("%s=%s", name, value));
+}
+
+/* The user's own preloads stay first: a sanitizer's runtime insists on it. */
+static void set_preload_variable(struct launch *launch)
+{
+    const char *inherited = getenv("LD_PRELOAD");
+    char *value = memory_format("%s", inherited ? inherited : "");
+
+    vec_each (path, &launch->preloads) {
+        char *longer = memory_format("%s%s%s", value, *value ? ":" : "", *path);
+
+        free(value);
+        value = longer;
+    }
+    launch_set_variable(launch, "LD_PRELOAD", value);
+    free(value);
+}
+
+static _Noreturn void run_child(struct launch *launch, char *const *command, int gate,
+                                const sigset_t *mask, const struct sigaction *on_child)
+{
+    char go;
+
+    vec_each (variable, &launch->variables)
+        putenv(*variable);
+    sigaction(SIGCHLD, on_child, NULL);
+    if (read(gate, &go, 1) != 1)
+        _exit(LAUNCH_FAILED);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    execvp(launch->path, command);
+
+    int failure = errno;
+
+    send(gate, &failure, sizeof(failure), MSG_NOSIGNAL);
+    _exit(LAUNCH_FAILED);
+}
+
+static sigset_t watched_signals(void)
+{
+    struct sigaction on_hangup;
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGPIPE); /* so that a write to a closed pipe only fails */
+    if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
+        sigaddset(&set, SIGHUP);
+    return set;
+}
+
+bool launch_fork(struct launch *launch, char *const *command, struct error *error)
+{
+    sigset_t watched = watched_signals();
+    sigset_t mask;
+    struct sigaction on_child;
+    int ends[2];
+
+    set_preload_variable(launch);
+    sigprocmask(SIG_BLOCK, &watched, &mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    launch->signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (launch->signals < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_set(error, "cannot start %s: %m; raise 'ulimit -n'", command[0]);
+    launch->gate = ends[0];
+
+    pid_t pid = fork();
+
+    if (pid == 0) {
+        close(ends[0]);
+        run_child(launch, command, ends[1], &mask, &on_child);
+    }
+    if (pid < 0)
+        error_format(error, "cannot start %s: %m; raise 'ulimit -u'", command[0]);
+    close(ends[1]);
+    launch->pid = MAX(pid, 0);
+    return pid > 0;
+}
+
+bool launch_release(struct launch *launch, int *status, struct error *error)
+{
+    int failure = 0;
+
+    if (send(launch->gate, "", 1, MSG_NOSIGNAL) != 1)
+        failure = ECHILD;
+    while (!failure && read(launch->gate, &failure, sizeof(failure)) < 0 && errno == EINTR)
+        continue;
+    close(launch->gate);
+    launch->gate = -1;
+    if (!failure)
+        return true;
+    *status = failure == ENOENT ? LAUNCH_NOT_FOUND : LAUNCH_NOT_EXECUTABLE;
+    return error_set(error, "cannot run %s: %s; check that it and its interpreter run without ipcprof",
+                     launch->path, strerror(failure));
+}
+
+static void reap(struct launch *launch)
+{
+    int status;
+
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (pid != launch->pid)
+            continue;
+        launch->exited = true;
+        launch->status = WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_STATUS_BASE + WTERMSIG(status);
+    }
+}
+
+bool launch_poll(struct launch *launch, int timeout_ms)
+{
+    struct signalfd_siginfo signal;
+    bool asked = false;
+
+    if (timeout_ms)
+        poll(&(struct pollfd){.fd = launch->signals, .events = POLLIN}, 1, timeout_ms);
+    while (read(launch->signals, &signal, sizeof(signal)) == sizeof(signal)) {
+        if (signal.ssi_signo == SIGCHLD)
+            reap(launch);
+        else if (signal.ssi_signo != SIGPIPE)
+            asked = true;
+    }
+    return asked;
+}
+
+/* Returns how many there are. A signal of 0 only counts them. */
+static size_t signal_descendants(int number)
+{
+    proc_list descendants = proc_descendants();
+    size_t count = descendants.count;
+
+    vec_each (entry, &descendants) {
+        if (number && kill(entry->pid, number) == 0 && number == SIGTERM)
+            kill(entry->pid, SIGCONT);
+    }
+    vec_free(&descendants);
+    return count;
+}
+
+void launch_terminate(struct launch *launch)
+{
+    int64_t deadline = monotonic_now() + TERMINATE_GRACE;
+    size_t running = signal_descendants(SIGTERM);
+    bool impatient = false;
+
+    while (running && !impatient && monotonic_now() < deadline) {
+        impatient = launch_poll(launch, TERMINATE_POLL_MS);
+        running = signal_descendants(0);
+    }
+    deadline = monotonic_now() + TERMINATE_GRACE;
+    while ((running || !launch->exited) && monotonic_now() < deadline) {
+        if (!launch->exited)
+            kill(launch->pid, SIGKILL);
+        running = signal_descendants(SIGKILL);
+        launch_poll(launch, TERMINATE_POLL_MS);
+    }
+    if (!launch->exited) { /* it is stuck in the kernel, or is another user's */
+        launch->exited = true;
+        launch->status = SIGNAL_STATUS_BASE + SIGKILL;
+    }
+}

@@ -1,0 +1,47 @@
+/* Starts the recorded command, waits for it, and ends it. */
+#pragma once
+
+#include <signal.h>
+
+#include "collector/capture/capture.h"
+
+struct launch {
+    pid_t pid;
+    char *path; /* of the program, as found */
+    int gate;   /* a socket to the child while it is held; -1 afterwards */
+    int signals;
+    bool exited;
+    int status; /* as a shell gives it */
+
+    VEC(char *) variables; /* "NAME=value" */
+    VEC(char *) preloads;
+};
+
+/* A launch that has been initialised must be freed, which kills a command that is still there. */
+void launch_init(struct launch *launch);
+void launch_free(struct launch *launch);
+
+/* Finds the program as execvp() does. */
+bool launch_find(struct launch *launch, const char *name, int *status, struct error *error);
+
+/* Why the agent will not be loaded into that program, with the remedy, or NULL. Free it. */
+char *launch_obstacle(const struct launch *launch);
+
+void launch_set_variable(struct launch *launch, const char *name, const char *value);
+
+/* Preloads one of ipcprof's libraries. A path that LD_PRELOAD cannot hold is reached through a link
+ * in `scratch_folder`. */
+bool launch_preload(struct launch *launch, const char *library, const char *scratch_folder,
+                    struct error *error);
+
+/* Makes the command's process, which is held until launch_release(). From here on the signals that
+ * end a recording are blocked, and orphaned descendants become this process's children. */
+bool launch_fork(struct launch *launch, char *const *command, struct error *error);
+bool launch_release(struct launch *launch, int *status, struct error *error);
+
+/* Waits for up to `timeout_ms` for a signal, and reaps children. Returns whether one asked for the
+ * recording to end. */
+bool launch_poll(struct launch *launch, int timeout_ms);
+
+/* Asks the command and its descendants to end, and in time kills them. */
+void launch_terminate(struct launch *launch);

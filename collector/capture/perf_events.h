@@ -1,0 +1,60 @@
+/* What the kernel reports of a process tree through perf_event_open, without privilege: stack
+ * samples, context switches, mappings, and the lives of processes and threads. */
+#pragma once
+
+#include "collector/base/error.h"
+#include "collector/capture/batch.h"
+#include "collector/capture/proc.h"
+
+#define SAMPLE_INTERVAL MILLISECOND
+
+enum kernel_record_kind {
+    KERNEL_FORK,
+    KERNEL_EXIT,
+    KERNEL_EXEC,
+    KERNEL_NAME,
+    KERNEL_MAPPING,
+    KERNEL_SWITCH,
+    KERNEL_SAMPLE,
+    KERNEL_LOST_SAMPLES,
+    KERNEL_LOST_OTHERS,
+};
+
+struct kernel_record {
+    int64_t time; /* CLOCK_MONOTONIC */
+    enum kernel_record_kind kind;
+    pid_t pid;
+    pid_t tid;
+    union {
+        struct {
+            pid_t pid;
+            pid_t tid;
+        } parent;
+        char name[PROC_NAME_SIZE];
+        struct mapping mapping;
+        enum thread_state state;
+        struct stack_copy *copy;
+        struct {
+            uint64_t count;
+            int64_t since;
+        } lost;
+    };
+};
+
+typedef VEC(struct kernel_record) kernel_records;
+
+struct perf_events;
+
+/* Follows `pid` from its next exec, and all that it starts. `spared_percent` of the memory that the
+ * user may lock is left for others. The error says why the kernel refused, and what to change. */
+struct perf_events *perf_events_open(pid_t pid, bool paused, unsigned spared_percent,
+                                     struct error *error);
+void perf_events_close(struct perf_events *events);
+
+/* Stops or restarts the samples and the switches. */
+void perf_events_set_paused(struct perf_events *events, bool paused);
+
+/* Replaces `records` with those up to the time `until`, in order. What they point to is allocated
+ * in `batch`. Without `keep_samples`, samples are given as lost. */
+void perf_events_read(struct perf_events *events, int64_t until, bool keep_samples,
+                      struct batch *batch, kernel_records *records);

@@ -1,0 +1,325 @@
+#include "collector/capture/recorder.h"
+
+#include <unistd.h>
+
+#include "collector/capture/packet.h"
+#include "collector/capture/spaces.h"
+#include "collector/capture/stack_namer.h"
+
+enum {
+    /* Bounds what a killed collector loses. */
+    FLUSH_INTERVAL = 250 * MILLISECOND,
+    /* How stale the mappings may be, where they come from /proc. */
+    MAPS_INTERVAL = 100 * MILLISECOND,
+    CLOCK_PAIRS_KEPT = 60 * 1000,
+};
+
+struct running_resolver {
+    const struct capture_resolver *resolver;
+    void *state;
+};
+
+struct workspace {
+    struct recorder_options options;
+    pthread_t thread;
+    enum sink_result state; /* shared with the draining thread */
+
+    struct catalog catalog;
+    struct writer *writer;
+    struct clock_map clock;
+    struct spaces spaces;
+    struct stack_namer namer;
+    struct running_resolver resolvers[UINT8_MAX + 1];
+
+    u32_vec strings; /* from the draining thread's ids to the catalog's */
+    int64_t whole_until;
+    int64_t flushed;
+};
+
+struct catalog *workspace_catalog(struct workspace *workspace)
+{
+    return &workspace->catalog;
+}
+
+struct writer *workspace_writer(struct workspace *workspace)
+{
+    return workspace->writer;
+}
+
+const struct clock_map *workspace_clock(const struct workspace *workspace)
+{
+    return &workspace->clock;
+}
+
+struct space *workspace_space(struct workspace *workspace, uint32_t process)
+{
+    spaces_refresh(&workspace->spaces, process,
+                   workspace->whole_until - workspace->whole_until % MAPS_INTERVAL);
+    return spaces_at(&workspace->spaces, process, INT64_MAX);
+}
+
+void workspace_set_role(struct workspace *workspace, uint32_t process, const char *role)
+{
+    workspace->catalog.processes.items[process].role = catalog_string(&workspace->catalog, role);
+    writer_add_process(workspace->writer, process);
+}
+
+static void add_text_notice(struct workspace *workspace, uint32_t process, uint64_t count,
+                            uint32_t text)
+{
+    struct notice notice = {TIME_UNKNOWN, TIME_UNKNOWN, count, process, text, NOTICE_TEXT};
+
+    writer_add_notice(workspace->writer, &notice);
+}
+
+void workspace_notice(struct workspace *workspace, uint32_t process, uint64_t count,
+                      const char *text)
+{
+    add_text_notice(workspace, process, count, catalog_string(&workspace->catalog, text));
+}
+
+static void flush(struct workspace *recorder)
+{
+    uint32_t segment = writer_segment(recorder->writer);
+
+    writer_flush(recorder->writer, recorder->whole_until);
+    recorder->flushed = recorder->whole_until;
+    /* A segment brings its own stacks, so memory need not grow with the recording. */
+    if (writer_segment(recorder->writer) != segment) {
+        catalog_forget_stacks(&recorder->catalog);
+        map_free(&recorder->namer.frames);
+    }
+    __atomic_store_n(&recorder->state, writer_state(recorder->writer), __ATOMIC_RELAXED);
+}
+
+static void flush_if_wanted(struct workspace *recorder)
+{
+    if (writer_wants_flush(recorder->writer))
+        flush(recorder);
+}
+
+static void update_process(struct workspace *recorder, const struct item *item)
+{
+    if (item->process >= recorder->catalog.processes.count)
+        spaces_add(&recorder->spaces, item->process, item->process_entry.pid);
+
+    struct process *process = vec_at(&recorder->catalog.processes, item->process);
+    uint32_t role = process->role;
+
+    *process = item->process_entry;
+    process->name = recorder->strings.items[process->name];
+    process->role = role;
+    writer_add_process(recorder->writer, item->process);
+}
+
+static void update_thread(struct workspace *recorder, const struct item *item)
+{
+    struct thread *thread = vec_at(&recorder->catalog.threads, item->thread);
+
+    *thread = item->thread_entry;
+    thread->name = recorder->strings.items[thread->name];
+    writer_add_thread(recorder->writer, item->thread);
+}
+
+static void announce_remap(struct workspace *recorder, const struct item *item)
+{
+    const struct tracer *tracer = recorder->options.tracer;
+
+    if (tracer && tracer->remap &&
+        (item->kind == ITEM_EXEC || spaces_overlaps(&recorder->spaces, item->process, &item->mapping)))
+        tracer->remap(recorder->options.tracer_state, recorder, item->process, item->time);
+}
+
+static void add_stack(struct workspace *recorder, const struct item *item)
+{
+    struct sample sample = {
+        .time = item->time,
+        .thread = item->thread,
+        .stack = stack_namer_unwind(&recorder->namer, workspace_space(recorder, item->process),
+                                    item->stack.copy),
+        .syscall = item->stack.syscall,
+        .state = item->stack.state,
+    };
+
+    writer_add_sample(recorder->writer, &sample);
+}
+
+static void answer(struct workspace *recorder, const struct item *item)
+{
+    const struct request_header *header = item->request.message;
+    const struct running_resolver *running = &recorder->resolvers[(uint8_t)header->topic];
+    _Alignas(uint64_t) uint8_t payload[HANDSHAKE_MAX_PAYLOAD];
+    size_t size = 0;
+
+    if (running->resolver && running->resolver->answer) {
+        spaces_refresh(&recorder->spaces, item->process, item->time);
+        size = running->resolver->answer(running->state, item->process, header + 1,
+                                         item->request.size - sizeof(*header), payload);
+    }
+    if (item->request.fd >= 0) {
+        packet_answer(item->request.fd, header, payload, size, -1);
+        close(item->request.fd);
+    }
+}
+
+static void take_item(struct workspace *recorder, struct item *item)
+{
+    switch (item->kind) {
+    case ITEM_PROCESS:
+        update_process(recorder, item);
+        break;
+    case ITEM_THREAD:
+        update_thread(recorder, item);
+        break;
+    case ITEM_FORK:
+        spaces_fork(&recorder->spaces, item->process, item->parent);
+        break;
+    case ITEM_EXEC:
+        announce_remap(recorder, item);
+        spaces_exec(&recorder->spaces, item->process, item->time);
+        break;
+    case ITEM_MAPPING:
+        announce_remap(recorder, item);
+        spaces_map(&recorder->spaces, item->process, &item->mapping);
+        break;
+    case ITEM_READ_MAPS:
+        spaces_read_proc(&recorder->spaces, item->process, item->time);
+        break;
+    case ITEM_STACK:
+        add_stack(recorder, item);
+        break;
+    case ITEM_NOTICE:
+        item->notice.text = recorder->strings.items[item->notice.text];
+        writer_add_notice(recorder->writer, &item->notice);
+        break;
+    case ITEM_REQUEST:
+        answer(recorder, item);
+        break;
+    case ITEM_JOB:
+        if (!item->job.after_flush)
+            item->job.run(recorder, item->job.data);
+        break;
+    case ITEM_RELEASE:
+        break;
+    }
+}
+
+/* The items that wait for the batch's events. */
+static void take_late_item(struct workspace *recorder, const struct item *item)
+{
+    if (item->kind == ITEM_RELEASE) {
+        spaces_release(&recorder->spaces, item->process);
+    } else if (item->kind == ITEM_JOB && item->job.after_flush) {
+        flush(recorder);
+        item->job.run(recorder, item->job.data);
+    }
+}
+
+static uint32_t name_site(struct workspace *recorder, uint32_t process, const struct event *event)
+{
+    struct space *space = spaces_at(&recorder->spaces, process, event->time);
+    uint32_t site = stack_namer_site(&recorder->namer, space, event->aux[0]);
+
+    return site ? site
+                : stack_namer_site(&recorder->namer, workspace_space(recorder, process), event->aux[0]);
+}
+
+static void take_event(struct workspace *recorder, struct event *event)
+{
+    const struct running_resolver *running = &recorder->resolvers[event->framework];
+    uint32_t process = recorder->catalog.threads.items[event->thread].process;
+
+    event->name = recorder->strings.items[event->name];
+    if (event->flags & EVENT_HAS_LABEL)
+        event->aux[1] = recorder->strings.items[event->aux[1]];
+    if (event->flags & EVENT_HAS_SITE)
+        event->aux[0] = name_site(recorder, process, event);
+    if (event->kind == EVENT_NOTICE)
+        add_text_notice(recorder, process, event->id, event->name);
+    else if (!running->resolver || !running->resolver->event ||
+             running->resolver->event(running->state, process, event))
+        writer_add_event(recorder->writer, event);
+}
+
+static void take_batch(struct workspace *recorder, struct batch *batch)
+{
+    if (recorder->clock.pairs.count > 2 * CLOCK_PAIRS_KEPT)
+        clock_map_forget(&recorder->clock, CLOCK_PAIRS_KEPT);
+    vec_each (pair, &batch->clock)
+        clock_map_add(&recorder->clock, *pair);
+    vec_each (text, &batch->strings)
+        vec_push(&recorder->strings, catalog_string(&recorder->catalog, *text));
+    vec_each (item, &batch->items) {
+        take_item(recorder, item);
+        flush_if_wanted(recorder);
+    }
+    vec_each (change, &batch->switches) {
+        writer_add_switch(recorder->writer, change);
+        flush_if_wanted(recorder);
+    }
+    vec_each (event, &batch->events) {
+        take_event(recorder, event);
+        flush_if_wanted(recorder);
+    }
+    recorder->whole_until = batch->time;
+    vec_each (item, &batch->items)
+        take_late_item(recorder, item);
+    if (recorder->whole_until - recorder->flushed >= FLUSH_INTERVAL)
+        flush(recorder);
+}
+
+static void *run(void *argument)
+{
+    struct workspace *recorder = argument;
+    const struct capture_resolver *const *resolver;
+
+    for (resolver = recorder->options.resolvers; *resolver; resolver++) {
+        recorder->resolvers[(*resolver)->framework] =
+            (struct running_resolver){*resolver, (*resolver)->create(recorder)};
+    }
+    flush(recorder); /* from its first moment the file is a recording */
+    for (struct batch *batch; (batch = batch_queue_pop(recorder->options.queue));) {
+        take_batch(recorder, batch);
+        batch_queue_recycle(recorder->options.queue, batch);
+    }
+    for (resolver = recorder->options.resolvers; *resolver; resolver++) {
+        if ((*resolver)->destroy)
+            (*resolver)->destroy(recorder->resolvers[(*resolver)->framework].state);
+    }
+    return NULL;
+}
+
+struct workspace *recorder_start(const struct recorder_options *options)
+{
+    struct workspace *recorder = memory_new(1, sizeof(*recorder));
+
+    recorder->options = *options;
+    catalog_init(&recorder->catalog);
+    spaces_init(&recorder->spaces);
+    vec_resize(&recorder->strings, 1);
+    recorder->namer.catalog = &recorder->catalog;
+    recorder->writer = writer_create(options->sink, &recorder->catalog, &options->info);
+    return memory_check(pthread_create(&recorder->thread, NULL, run, recorder) ? NULL : recorder);
+}
+
+enum sink_result recorder_state(const struct workspace *recorder)
+{
+    return __atomic_load_n(&recorder->state, __ATOMIC_RELAXED);
+}
+
+bool recorder_finish(struct workspace *recorder, int64_t end, struct error *error)
+{
+    batch_queue_close(recorder->options.queue);
+    pthread_join(recorder->thread, NULL);
+
+    bool ok = writer_finish(recorder->writer, end, NULL, error);
+
+    writer_destroy(recorder->writer);
+    spaces_free(&recorder->spaces);
+    map_free(&recorder->namer.frames);
+    clock_map_free(&recorder->clock);
+    catalog_free(&recorder->catalog);
+    vec_free(&recorder->strings);
+    free(recorder);
+    return ok;
+}

@@ -1,0 +1,281 @@
+#include "collector/capture/ring_reader.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+enum {
+    RING_SLOTS = RING_BLOCKS * BLOCK_SLOTS,
+    MAX_EVENT_SLOTS = 2,
+    /* Between a third of a second and a second, whatever the clock. */
+    PATIENCE_TICKS = 1000000000,
+    /* No thread drops this many between two passes; the sum of such counts cannot overflow. */
+    MAX_LOSS_BITS = 40,
+};
+
+struct arena *arena_map(int fd)
+{
+    struct statfs filesystem;
+    struct stat status;
+
+    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+
+    int seals = fcntl(fd, F_GET_SEALS);
+
+    /* Huge pages can run out under a mapping, which would be a SIGBUS here. */
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(fd, &filesystem) != 0 ||
+        filesystem.f_type != TMPFS_MAGIC || fstat(fd, &status) != 0 ||
+        status.st_size != sizeof(struct arena))
+        return NULL;
+
+    void *arena = mmap(NULL, sizeof(struct arena), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+    return arena == MAP_FAILED ? NULL : arena;
+}
+
+void arena_unmap(struct arena *arena)
+{
+    munmap(arena, sizeof(*arena));
+}
+
+void ring_reader_free(struct ring_reader *reader)
+{
+    map_free(&reader->names);
+    vec_free(&reader->rings);
+}
+
+size_t ring_reader_count(struct ring_reader *reader)
+{
+    size_t used = __atomic_load_n(&reader->arena->control.rings_used, __ATOMIC_RELAXED);
+
+    if (used > reader->rings.count)
+        vec_resize(&reader->rings, MIN(used, ARENA_RINGS));
+    return reader->rings.count;
+}
+
+static uint32_t translate_name(struct ring_reader *reader, uint64_t name)
+{
+    const uint32_t *words = reader->arena->names.words;
+    size_t first_word = name + sizeof(struct name_entry) / sizeof(*words);
+    uint64_t known = name ? map_get(&reader->names, name, 0) : 0;
+
+    if (known || !name || name >= NAME_WORDS || first_word >= NAME_WORDS)
+        return (uint32_t)known;
+
+    const struct name_entry *entry = (const struct name_entry *)&words[name];
+    size_t size = __atomic_load_n(&entry->size, __ATOMIC_RELAXED);
+    char text[NAME_MAX_SIZE];
+
+    /* Honest names do not overlap, so together they are no larger than their area. */
+    if (size > sizeof(text) || size > (NAME_WORDS - first_word) * sizeof(*words) ||
+        reader->name_bytes + size > sizeof(reader->arena->names.words))
+        return 0;
+    memcpy(text, &words[first_word], size);
+
+    uint32_t string = strtab_intern_bytes(reader->strings, text, size);
+
+    reader->name_bytes += sizeof(*entry) + size;
+    if (string)
+        map_put(&reader->names, name, 0, string);
+    return string;
+}
+
+/* Makes an EVENT_LOST of the part of a running total that is news. */
+static bool new_losses(uint64_t *seen, const struct losses *losses, struct event *event)
+{
+    uint64_t count = losses->count - *seen;
+
+    if (losses->count <= *seen || count >> MAX_LOSS_BITS)
+        return false;
+    *seen = losses->count;
+    *event = (struct event){
+        .kind = EVENT_LOST, .id = count, .time = (int64_t)losses->first, .aux = {losses->last}};
+    return true;
+}
+
+static struct losses copy_losses(const struct losses *shared)
+{
+    /* Acquire: the times are at least as new as the count. */
+    struct losses copy = {.count = __atomic_load_n(&shared->count, __ATOMIC_ACQUIRE)};
+
+    copy.first = __atomic_load_n(&shared->first, __ATOMIC_RELAXED);
+    copy.last = __atomic_load_n(&shared->last, __ATOMIC_RELAXED);
+    return copy;
+}
+
+bool ring_read_ringless(struct ring_reader *reader, struct event *event)
+{
+    struct losses *shared = &reader->arena->control.ringless;
+    struct losses losses = copy_losses(shared);
+
+    if (!new_losses(&reader->ringless_seen, &losses, event))
+        return false;
+    __atomic_store_n(&shared->reported, losses.count, __ATOMIC_RELAXED);
+    return true;
+}
+
+/* One call of ring_read(). */
+struct reading {
+    struct ring_reader *reader;
+    struct ring_cursor *cursor;
+    struct ring *ring;
+    uint64_t head;
+    uint64_t now;
+    bool last;
+    uint32_t name; /* the latest that was translated, and its string */
+    uint32_t string;
+};
+
+/* The copy's tag is 0 if the slot is unfinished. */
+static inline struct slot copy_slot(struct reading *reading, uint64_t position)
+{
+    unsigned block = ring_block(reading->ring, position);
+    const struct slot *slot = &reading->reader->arena->blocks[block][position % BLOCK_SLOTS];
+    /* Acquire: pairs with the store of the tag, which comes last. */
+    struct slot copy = {.tag = block ? __atomic_load_n(&slot->tag, __ATOMIC_ACQUIRE) : 0};
+
+    reading->cursor->broken |= !block;
+    if (copy.tag) {
+        memcpy(copy.words, slot->words, sizeof(copy.words));
+        copy.value = slot->value;
+    }
+    return copy;
+}
+
+/* Gives back the block that ends before `position`. */
+static void release_block(struct reading *reading, uint64_t position)
+{
+    struct arena *arena = reading->reader->arena;
+    unsigned block = ring_block(reading->ring, --position);
+
+    if (!block)
+        return;
+    memset(arena->blocks[block], 0, sizeof(arena->blocks[block]));
+    __atomic_store_n(ring_entry(reading->ring, position), ring_vacancy(position + RING_SLOTS),
+                     __ATOMIC_RELEASE);
+    arena_release_block(arena, block);
+}
+
+static inline void advance(struct reading *reading, size_t slots)
+{
+    while (slots--) {
+        if (++reading->cursor->tail % BLOCK_SLOTS == 0)
+            release_block(reading, reading->cursor->tail);
+    }
+}
+
+/* An unfinished event holds up those after it, which a signal handler wrote. If the handler has left
+ * by longjmp it will never be finished, so in time it is given up as lost. */
+static bool give_up_unfinished(struct reading *reading, struct event *event)
+{
+    uint64_t tail = reading->cursor->tail;
+    uint64_t next = tail + 1;
+    struct slot slot = {0};
+
+    for (; next < reading->head && next - tail < BLOCK_SLOTS; next++) {
+        slot = copy_slot(reading, next);
+        if (slot.tag && (slot.tag & TAG_KIND_MASK) != EVENT_EXTENSION)
+            break;
+        slot.tag = 0;
+    }
+    if (!slot.tag) {
+        reading->cursor->broken |= next < reading->head;
+        return false;
+    }
+
+    bool long_ago = slot.words[0] + PATIENCE_TICKS < reading->now;
+    bool crowded = reading->head - tail > RING_SLOTS / 4;
+
+    if (!(reading->last || long_ago || crowded) || copy_slot(reading, tail).tag)
+        return false;
+    *event = (struct event){.kind = EVENT_LOST, .id = 1, .aux = {slot.words[0]}};
+    advance(reading, next - tail);
+    return true;
+}
+
+/* Returns whether the result is an event for the caller. */
+static inline bool decode(struct reading *reading, const struct slot *slot,
+                          const struct slot *extension, struct event *event)
+{
+    uint32_t name = slot->tag >> TAG_PAYLOAD_SHIFT;
+
+    if (name != reading->name) {
+        reading->name = name;
+        reading->string = translate_name(reading->reader, name);
+    }
+    *event = (struct event){
+        .time = (int64_t)slot->words[0],
+        .channel = slot->words[1],
+        .id = slot->words[2],
+        .aux = {extension->words[0], extension->words[1], extension->words[2]},
+        .name = reading->string,
+        .bytes = slot->value,
+        .status = (int32_t)extension->value,
+        .flags = (uint16_t)(extension->tag >> TAG_PAYLOAD_SHIFT),
+        .kind = slot->tag & TAG_KIND_MASK,
+        .framework = (uint8_t)(extension->tag >> TAG_FRAMEWORK_SHIFT),
+    };
+    if (event->flags & EVENT_HAS_LABEL)
+        event->aux[1] = translate_name(reading->reader, event->aux[1]);
+    if (event->kind == EVENT_LOST) {
+        struct losses losses = {.count = event->id, .first = event->channel, .last = event->aux[0]};
+
+        return new_losses(&reading->cursor->losses_seen, &losses, event);
+    }
+    if (event->kind && event->kind < EVENT_EXTENSION && event->kind != EVENT_EXEC)
+        return true;
+    reading->reader->nonsense++;
+    return false;
+}
+
+static size_t read_events(struct reading *reading, struct event *events, size_t room)
+{
+    struct ring_cursor *cursor = reading->cursor;
+    size_t count = 0;
+
+    while (cursor->tail < reading->head && count < room && !cursor->broken) {
+        struct slot slot = copy_slot(reading, cursor->tail);
+        struct slot extension = {0};
+        size_t slots = slot.tag & TAG_EXTENDED ? MAX_EVENT_SLOTS : 1;
+
+        if (!slot.tag) {
+            if (!give_up_unfinished(reading, &events[count]))
+                break;
+            count++;
+            continue;
+        }
+        /* An event of the last moment waits for the next pass; one far ahead has a false time. */
+        if (!reading->last && slot.words[0] - reading->now - 1 < PATIENCE_TICKS)
+            break;
+        if (slots > 1)
+            extension = copy_slot(reading, cursor->tail + 1);
+        advance(reading, slots);
+        count += decode(reading, &slot, &extension, &events[count]);
+    }
+    return count;
+}
+
+size_t ring_read(struct ring_reader *reader, size_t ring, uint64_t now, bool last,
+                 struct event *events, size_t room)
+{
+    struct ring_cursor *cursor = &reader->rings.items[ring];
+    struct reading reading = {reader, cursor, &reader->arena->rings[ring], .now = now, .last = last};
+
+    if (cursor->broken)
+        return 0;
+
+    /* Before `head`, so that these losses follow nothing that is still unread. */
+    struct losses losses = copy_losses(&reading.ring->losses);
+
+    reading.head = __atomic_load_n(&reading.ring->head, __ATOMIC_ACQUIRE);
+    cursor->broken = reading.head - cursor->tail > RING_SLOTS;
+
+    size_t count = read_events(&reading, events, room - 1);
+
+    if (!cursor->broken && count < room - 1 && (last || cursor->tail == reading.head))
+        count += new_losses(&cursor->losses_seen, &losses, &events[count]);
+    reader->nonsense += cursor->broken;
+    return count;
+}

@@ -1,0 +1,47 @@
+/* The reading end of an arena's rings. The process that shares the arena may be hostile: whatever it
+ * writes, and whenever, these functions stay in bounds and return soon. */
+#pragma once
+
+#include "collector/base/strtab.h"
+#include "markers/arena.h"
+
+/* The collector's own knowledge of a ring, which the process cannot reach. */
+struct ring_cursor {
+    uint64_t tail;
+    uint64_t losses_seen;
+    int32_t tid;     /* of its owner, for the caller to keep */
+    bool broken;     /* it made no sense, and is no longer read */
+};
+
+struct ring_reader {
+    struct arena *arena;
+    struct strtab *strings; /* that names are translated into */
+    struct map names;
+    size_t name_bytes;
+    VEC(struct ring_cursor) rings;
+    uint64_t ringless_seen;
+    uint64_t nonsense; /* slots that were no event */
+};
+
+enum {
+    RING_READ_MIN_ROOM = 4
+};
+
+/* Maps an arena that a process has sent, after sealing it so that it cannot shrink. NULL if `fd` is
+ * no arena. */
+struct arena *arena_map(int fd);
+void arena_unmap(struct arena *arena);
+
+void ring_reader_free(struct ring_reader *reader);
+
+/* Notices new rings, and returns how many there are. */
+size_t ring_reader_count(struct ring_reader *reader);
+
+/* Copies a ring's events up to the ticks `now`, and returns how many. Names are ids in `strings`,
+ * times are still ticks, and an EVENT_LOST is as markers/event.h describes it. With `last`, nothing
+ * is left for a later call. If fewer than RING_READ_MIN_ROOM of `room` stay free, there may be more. */
+size_t ring_read(struct ring_reader *reader, size_t ring, uint64_t now, bool last,
+                 struct event *events, size_t room);
+
+/* Fills an EVENT_LOST if threads with no ring have dropped more events. */
+bool ring_read_ringless(struct ring_reader *reader, struct event *event);

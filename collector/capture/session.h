@@ -1,0 +1,31 @@
+/* The state of a capture, shared by its set-up (capture_setup.c) and its passes (capture.c). */
+#pragma once
+
+#include "collector/capture/guests.h"
+#include "collector/capture/launch.h"
+#include "collector/capture/recorder.h"
+
+struct capture {
+    struct tracer_host host; /* first, so that its callbacks can find the capture */
+    const struct capture_options *options;
+    enum trace_mode trace; /* which is what was asked for, or TRACE_OFF */
+
+    struct launch launch;
+    struct listener listener;
+    struct perf_events *perf; /* or NULL */
+    kernel_records records;
+
+    struct feed feed;
+    struct tasks tasks;
+    struct windows windows;
+    struct guests guests;
+    struct workspace *recorder;
+
+    int64_t swept;     /* when */
+    int64_t searched;  /* for processes with no agent */
+    int64_t signalled; /* the last moment known to precede a signal to stop, or INT64_MAX */
+    bool stopping;     /* the command is to be ended */
+};
+
+/* Stores a notice, and tells the user at once. */
+void capture_warn(struct capture *capture, const char *text);

@@ -1,0 +1,16 @@
+/* Turns addresses in a process into the catalog's frames and stacks. */
+#pragma once
+
+#include "collector/store/catalog.h"
+#include "collector/symbols/unwind.h"
+
+struct stack_namer {
+    struct catalog *catalog;
+    struct map frames; /* from (image, address); free it when the catalog forgets its stacks */
+};
+
+uint32_t stack_namer_unwind(struct stack_namer *namer, struct space *space,
+                            const struct stack_copy *copy);
+
+/* A stack of the one frame that would be returned to, or 0 if no code is known there. */
+uint32_t stack_namer_site(struct stack_namer *namer, struct space *space, uint64_t return_address);

@@ -1,0 +1,121 @@
+/* Applies the kernel's records to the live tasks, and passes on what the recording needs of them. */
+#include "collector/capture/tasks.h"
+
+/* Its birth was lost, so its mappings were too. */
+static struct live_process *process_of(struct tasks *tasks, const struct kernel_record *record)
+{
+    struct live_process *process = tasks_find_process(tasks, record->pid);
+
+    if (!process) {
+        process = tasks_add_process(tasks, record->pid, NULL, record->time);
+        feed_add(tasks->feed, ITEM_READ_MAPS, process->id, record->time);
+    }
+    return process;
+}
+
+static void take_fork(struct tasks *tasks, const struct kernel_record *record)
+{
+    struct live_process *parent = tasks_find_process(tasks, record->parent.pid);
+
+    if (record->pid == record->tid) {
+        tasks_add_process(tasks, record->pid, parent, record->time);
+        return;
+    }
+
+    struct live_process *process = process_of(tasks, record);
+    const struct live_thread *creator = tasks_thread(tasks, process, record->parent.tid, record->time);
+    struct live_thread *thread = tasks_add_thread(tasks, process, record->tid, record->time);
+
+    if (!creator->named)
+        tasks_name_thread(tasks, thread, creator->entry.name, false);
+}
+
+static void take_name(struct tasks *tasks, struct live_thread *thread, const char *text)
+{
+    uint32_t name = strtab_intern(&tasks->feed->strings, text);
+
+    tasks_name_thread(tasks, thread, name, false);
+    if (thread->ids.tid == thread->ids.pid)
+        tasks_name_process(tasks, thread->process, name, false);
+}
+
+static void take_switch(struct tasks *tasks, struct live_thread *thread,
+                        const struct kernel_record *record)
+{
+    thread->state = record->state;
+    thread->state_since = record->time;
+    vec_push(&tasks->feed->batch->switches,
+             (struct state_change){record->time, thread->ids.thread, (uint8_t)record->state});
+}
+
+static void take_sample(struct tasks *tasks, const struct live_thread *thread,
+                        const struct kernel_record *record)
+{
+    struct item *item = feed_add(tasks->feed, ITEM_STACK, thread->process->id, record->time);
+
+    item->thread = thread->ids.thread;
+    item->stack.copy = record->copy;
+    item->stack.syscall = SYSCALL_NONE;
+    item->stack.state = THREAD_RUNNING;
+    tasks->samples++;
+}
+
+static void take_loss(struct tasks *tasks, const struct kernel_record *record)
+{
+    bool samples = record->kind == KERNEL_LOST_SAMPLES;
+    struct notice notice = {
+        .start = MAX(record->lost.since - tasks->feed->start_monotonic, 0),
+        .end = record->time,
+        .count = record->lost.count,
+        .kind = samples ? NOTICE_LOST_SAMPLES : NOTICE_LOST_SWITCHES,
+    };
+
+    feed_notice(tasks->feed, notice,
+                samples ? "stack samples were lost, as the collector could not keep up"
+                        : "context switches were lost, as the collector could not keep up");
+    if (samples)
+        return;
+    vec_each (process, &tasks->processes) {
+        feed_add(tasks->feed, ITEM_READ_MAPS, (*process)->id, record->time);
+        vec_each (thread, &(*process)->threads)
+            (*thread)->state = THREAD_UNKNOWN;
+    }
+}
+
+void tasks_take_record(struct tasks *tasks, const struct kernel_record *record)
+{
+    if (record->kind == KERNEL_LOST_SAMPLES || record->kind == KERNEL_LOST_OTHERS) {
+        take_loss(tasks, record);
+        return;
+    }
+    if (record->pid <= 0 || record->tid <= 0) /* a thread's last moment */
+        return;
+    if (record->kind == KERNEL_FORK) {
+        take_fork(tasks, record);
+        return;
+    }
+
+    struct live_process *process = process_of(tasks, record);
+    struct live_thread *thread = tasks_thread(tasks, process, record->tid, record->time);
+
+    switch (record->kind) {
+    case KERNEL_EXIT:
+        tasks_set_thread_end(tasks, thread, record->time);
+        break;
+    case KERNEL_EXEC:
+        tasks_begin_program(tasks, process, record->name, record->time);
+        break;
+    case KERNEL_NAME:
+        take_name(tasks, thread, record->name);
+        break;
+    case KERNEL_MAPPING:
+        feed_add(tasks->feed, ITEM_MAPPING, process->id, record->time)->mapping = record->mapping;
+        break;
+    case KERNEL_SWITCH:
+        take_switch(tasks, thread, record);
+        break;
+    default:
+        take_sample(tasks, thread, record);
+        break;
+    }
+}

@@ -1,0 +1,266 @@
+#include "collector/capture/tasks.h"
+
+enum {
+    /* Above every real tid. */
+    FIRST_UNPLACED_TID = 1 << 22,
+    /* A program that has run for less may only have been too young to speak. */
+    GREETING_PATIENCE = 200 * MILLISECOND,
+};
+
+static void publish_process(struct tasks *tasks, const struct live_process *process)
+{
+    feed_add(tasks->feed, ITEM_PROCESS, process->id, 0)->process_entry = process->entry;
+}
+
+static void publish_thread(struct tasks *tasks, const struct live_thread *thread)
+{
+    struct item *item = feed_add(tasks->feed, ITEM_THREAD, thread->process->id, 0);
+
+    item->thread = thread->ids.thread;
+    item->thread_entry = thread->entry;
+}
+
+void tasks_free(struct tasks *tasks)
+{
+    while (tasks->processes.count)
+        tasks_remove_process(tasks, 0);
+    vec_free(&tasks->processes);
+    map_free(&tasks->by_pid);
+    map_free(&tasks->by_tid);
+}
+
+struct live_process *tasks_find_process(const struct tasks *tasks, pid_t pid)
+{
+    return map_get_pointer(&tasks->by_pid, (uint64_t)pid, 0);
+}
+
+static struct live_thread *add_thread(struct tasks *tasks, struct live_process *process, pid_t tid,
+                                      int64_t time)
+{
+    struct live_thread *thread = memory_new(1, sizeof(*thread));
+    struct proc_entry seen;
+
+    thread->ids = (struct traced_thread){++tasks->thread_count, process->id, process->entry.pid, tid,
+                                         tid, NULL};
+    thread->entry = (struct thread){time, TIME_UNKNOWN, tid, process->id, process->entry.name};
+    thread->process = process;
+    if (!tasks->kernel_reports && proc_read(tid, &seen))
+        thread->entry.name = strtab_intern(&tasks->feed->strings, seen.name);
+    vec_push(&process->threads, thread);
+    process->running_threads++;
+    map_put_pointer(&tasks->by_tid, process->id, (uint64_t)tid, thread);
+    publish_thread(tasks, thread);
+    return thread;
+}
+
+struct live_process *tasks_add_process(struct tasks *tasks, pid_t pid, struct live_process *parent,
+                                       int64_t time)
+{
+    struct live_process *earlier = tasks_find_process(tasks, pid);
+    struct live_process *process = memory_new(1, sizeof(*process));
+
+    if (earlier)
+        tasks_end_process(tasks, earlier, time);
+    process->id = ++tasks->process_count;
+    process->entry = (struct process){.start = time, .end = TIME_UNKNOWN, .pid = pid};
+    if (parent) {
+        process->entry.parent = parent->id;
+        process->entry.name = parent->entry.name;
+        process->entry.flags = parent->entry.flags & PROCESS_HAS_AGENT;
+    }
+    vec_push(&tasks->processes, process);
+    map_put_pointer(&tasks->by_pid, (uint64_t)pid, 0, process);
+    publish_process(tasks, process);
+    if (parent)
+        feed_add(tasks->feed, ITEM_FORK, process->id, time)->parent = parent->id;
+    add_thread(tasks, process, pid, time);
+    return process;
+}
+
+struct live_thread *tasks_thread(struct tasks *tasks, struct live_process *process, pid_t tid,
+                                 int64_t time)
+{
+    struct live_thread *thread = map_get_pointer(&tasks->by_tid, process->id, (uint64_t)tid);
+
+    return thread ? thread : add_thread(tasks, process, tid, time);
+}
+
+struct live_thread *tasks_add_thread(struct tasks *tasks, struct live_process *process, pid_t tid,
+                                     int64_t time)
+{
+    struct live_thread *earlier = map_get_pointer(&tasks->by_tid, process->id, (uint64_t)tid);
+
+    if (earlier && earlier->entry.end == TIME_UNKNOWN)
+        tasks_set_thread_end(tasks, earlier, time);
+    return add_thread(tasks, process, tid, time);
+}
+
+pid_t tasks_translate_tid(struct tasks *tasks, struct live_process *process, pid_t own_tid,
+                          int64_t time)
+{
+    pid_t tid = proc_find_thread(process->entry.pid, own_tid);
+    size_t candidates = 0;
+
+    if (tid)
+        return tid;
+    /* It has exited. The kernel's records may leave only one thread that it can have been. */
+    vec_each (thread, &process->threads) {
+        const struct thread *entry = &(*thread)->entry;
+        bool taken = (*thread)->speaks && (*thread)->ids.own_tid != own_tid;
+
+        if (!taken && entry->tid != process->entry.pid && entry->start <= time &&
+            (entry->end == TIME_UNKNOWN ? !proc_read(entry->tid, &(struct proc_entry){0})
+                                        : entry->end >= time)) {
+            tid = entry->tid;
+            candidates++;
+        }
+    }
+    return candidates == 1 ? tid : FIRST_UNPLACED_TID + tasks->unplaced_threads++;
+}
+
+void tasks_begin_program(struct tasks *tasks, struct live_process *process, const char *text,
+                         int64_t time)
+{
+    struct live_thread *leader = tasks_thread(tasks, process, process->entry.pid, time);
+    uint32_t name = strtab_intern(&tasks->feed->strings, text);
+
+    vec_push(&process->programs, (struct program){time, name, false});
+    feed_add(tasks->feed, ITEM_EXEC, process->id, time);
+    process->unreadable = false;
+    process->entry.flags = 0;
+    leader->named = false;
+    tasks_set_thread_end(tasks, leader, TIME_UNKNOWN); /* another thread's exec took its tid */
+    tasks_name_process(tasks, process, name, false);
+    tasks_name_thread(tasks, leader, name, false);
+}
+
+void tasks_note_agent(struct tasks *tasks, struct live_process *process, int64_t time)
+{
+    size_t index = process->programs.count;
+
+    while (index && process->programs.items[index - 1].start > time)
+        index--;
+    if (index)
+        process->programs.items[index - 1].greeted = true;
+    if (index == process->programs.count) {
+        process->entry.flags |= PROCESS_HAS_AGENT;
+        publish_process(tasks, process);
+    }
+}
+
+void tasks_name_process(struct tasks *tasks, struct live_process *process, uint32_t name,
+                        bool by_program)
+{
+    if (!name || (!by_program && (process->entry.flags & PROCESS_NAMED)))
+        return;
+    process->entry.name = name;
+    process->entry.flags |= by_program ? PROCESS_NAMED : 0;
+    publish_process(tasks, process);
+}
+
+void tasks_name_thread(struct tasks *tasks, struct live_thread *thread, uint32_t name,
+                       bool by_program)
+{
+    if (!name || (!by_program && thread->named))
+        return;
+    thread->named = by_program;
+    if (thread->entry.name != name) {
+        thread->entry.name = name;
+        publish_thread(tasks, thread);
+    }
+}
+
+void tasks_set_thread_end(struct tasks *tasks, struct live_thread *thread, int64_t time)
+{
+    struct live_process *process = thread->process;
+
+    if (thread->entry.end == time)
+        return;
+    process->running_threads += time == TIME_UNKNOWN;
+    process->running_threads -= thread->entry.end == TIME_UNKNOWN;
+    thread->entry.end = time;
+    publish_thread(tasks, thread);
+
+    int64_t end = process->running_threads ? TIME_UNKNOWN : time;
+
+    if (process->entry.end != end) {
+        process->entry.end = end;
+        publish_process(tasks, process);
+    }
+}
+
+void tasks_end_process(struct tasks *tasks, struct live_process *process, int64_t time)
+{
+    process->gone = true;
+    vec_each (thread, &process->threads) {
+        if ((*thread)->entry.end == TIME_UNKNOWN)
+            tasks_set_thread_end(tasks, *thread, time);
+    }
+}
+
+void tasks_remove_thread(struct tasks *tasks, struct live_process *process, size_t index)
+{
+    struct live_thread *thread = process->threads.items[index];
+
+    if (map_get_pointer(&tasks->by_tid, process->id, (uint64_t)thread->entry.tid) == thread)
+        map_take(&tasks->by_tid, process->id, (uint64_t)thread->entry.tid);
+    process->threads.items[index] = process->threads.items[--process->threads.count];
+    vec_free(&thread->windows);
+    free(thread);
+}
+
+static void report_escapes(struct tasks *tasks, const struct live_process *process)
+{
+    vec_each (program, &process->programs) {
+        bool young = process->entry.end == TIME_UNKNOWN && program == vec_last(&process->programs) &&
+                     tasks->feed->now.time - program->start < GREETING_PATIENCE;
+
+        if (program->greeted || young)
+            continue;
+
+        char *text = memory_format("%s ran without the agent, so its IPC was not seen: it is static, "
+                                   "setuid or 32-bit, or its environment was cleared",
+                                   strtab_text(&tasks->feed->strings, program->name));
+
+        feed_notice(tasks->feed,
+                    (struct notice){TIME_UNKNOWN, TIME_UNKNOWN, .process = process->id,
+                                    .kind = NOTICE_NO_AGENT},
+                    text);
+        free(text);
+    }
+}
+
+void tasks_remove_process(struct tasks *tasks, size_t index)
+{
+    struct live_process *process = tasks->processes.items[index];
+
+    report_escapes(tasks, process);
+    feed_add(tasks->feed, ITEM_RELEASE, process->id, 0);
+    if (tasks_find_process(tasks, process->entry.pid) == process)
+        map_take(&tasks->by_pid, (uint64_t)process->entry.pid, 0);
+    while (process->threads.count)
+        tasks_remove_thread(tasks, process, 0);
+    tasks->processes.items[index] = tasks->processes.items[--tasks->processes.count];
+    vec_free(&process->threads);
+    vec_free(&process->programs);
+    free(process);
+}
+
+void tasks_find_escapes(struct tasks *tasks)
+{
+    proc_list descendants = proc_descendants();
+    int64_t now = tasks->feed->now.time;
+
+    vec_each (entry, &descendants) {
+        struct live_process *process = tasks_find_process(tasks, entry->pid);
+        bool suspected = process && process->programs.count && !vec_last(&process->programs)->greeted;
+
+        if (suspected || !proc_lacks_mapping(entry->pid, "/libipcprof.so"))
+            continue;
+        if (!process)
+            process = tasks_add_process(tasks, entry->pid, tasks_find_process(tasks, entry->parent), now);
+        /* If it is only still loading, its hello will clear it. */
+        tasks_begin_program(tasks, process, entry->name, now);
+    }
+    vec_free(&descendants);
+}

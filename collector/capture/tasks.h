@@ -1,0 +1,112 @@
+/* The processes and threads that are alive, as the draining thread knows them. Every change to one
+ * is passed on to the catalog. Names are ids in the feed's strings. */
+#pragma once
+
+#include "collector/capture/feed.h"
+#include "collector/capture/perf_events.h"
+#include "collector/capture/tracer.h"
+
+struct open_window {
+    uint64_t channel;
+    uint64_t id;
+    uint64_t start_ticks;
+    int64_t start;
+    int64_t triggered; /* when a trigger last fired for it, or 0 */
+    uint32_t name;
+    uint8_t kind; /* of the event that opened it */
+    uint8_t framework;
+    bool inferred;
+};
+
+struct live_thread {
+    struct traced_thread ids;
+    struct thread entry;
+    struct live_process *process;
+    bool named;   /* by the program, which the kernel's name does not override */
+    bool speaks;  /* it has, or had, a ring */
+    bool traced;  /* the tracer has heard of it, and not yet of its end */
+    int64_t last_event;
+    VEC(struct open_window) windows;
+
+    enum thread_state state;
+    int64_t state_since;
+    int64_t stack_time; /* when its stack was last read from outside */
+};
+
+/* A program that a process began. */
+struct program {
+    int64_t start;
+    uint32_t name;
+    bool greeted; /* an agent spoke from it */
+};
+
+struct live_process {
+    uint32_t id;
+    struct process entry;
+    VEC(struct live_thread *) threads;
+    VEC(struct program) programs;
+    size_t running_threads;
+    struct guest *guest; /* its agent, or NULL */
+    bool gone;           /* its pid is free, or another's */
+    bool unreadable;     /* the kernel will not show its stacks */
+};
+
+struct tasks {
+    struct feed *feed;
+    bool kernel_reports; /* perf events tell of every task; otherwise /proc is asked */
+    VEC(struct live_process *) processes;
+    struct map by_pid;
+    struct map by_tid;
+    uint32_t process_count;
+    uint32_t thread_count;
+    uint64_t samples;
+    uint16_t unplaced_threads;
+};
+
+void tasks_free(struct tasks *tasks);
+
+struct live_process *tasks_find_process(const struct tasks *tasks, pid_t pid);
+
+/* Starts a life of `pid`, ending any earlier one. `parent` may be NULL. */
+struct live_process *tasks_add_process(struct tasks *tasks, pid_t pid, struct live_process *parent,
+                                       int64_t time);
+
+/* Starts a life of `tid`, ending any earlier one. */
+struct live_thread *tasks_add_thread(struct tasks *tasks, struct live_process *process, pid_t tid,
+                                     int64_t time);
+
+/* Finds a thread, or adds one that was not announced. */
+struct live_thread *tasks_thread(struct tasks *tasks, struct live_process *process, pid_t tid,
+                                 int64_t time);
+
+/* The tid of a thread that knows itself as `own_tid` in a pid namespace and was alive at `time`. If
+ * it cannot be told, a number that no real thread has. */
+pid_t tasks_translate_tid(struct tasks *tasks, struct live_process *process, pid_t own_tid,
+                          int64_t time);
+
+void tasks_begin_program(struct tasks *tasks, struct live_process *process, const char *name,
+                         int64_t time);
+
+/* An agent spoke from the program that the process ran at `time`. */
+void tasks_note_agent(struct tasks *tasks, struct live_process *process, int64_t time);
+
+/* A name `by_program` is never replaced by one from the kernel. */
+void tasks_name_process(struct tasks *tasks, struct live_process *process, uint32_t name,
+                        bool by_program);
+void tasks_name_thread(struct tasks *tasks, struct live_thread *thread, uint32_t name,
+                       bool by_program);
+
+/* With TIME_UNKNOWN, the thread turns out to be alive. */
+void tasks_set_thread_end(struct tasks *tasks, struct live_thread *thread, int64_t time);
+void tasks_end_process(struct tasks *tasks, struct live_process *process, int64_t time);
+
+/* Each frees the one at `index`, and moves the last into its place. Removing a process reports the
+ * programs in it that had no agent. */
+void tasks_remove_thread(struct tasks *tasks, struct live_process *process, size_t index);
+void tasks_remove_process(struct tasks *tasks, size_t index);
+
+/* Applies one of the kernel's records, whose time is already the recording's. */
+void tasks_take_record(struct tasks *tasks, const struct kernel_record *record);
+
+/* Without the kernel's records: looks in /proc for descendants that have no agent. */
+void tasks_find_escapes(struct tasks *tasks);
