@@ -18,6 +18,8 @@ enum {
     DESCRIPTOR_CEILING = 1024,
     DESCRIPTOR_ROOM = 32,
     MAX_PASSED = 2,
+    CROWD_WAIT_MS = 5,
+    CROWD_WAITS = 100,
 };
 
 /* A descriptor of ours. The host may close it or put another in its place, so it is known by its
@@ -156,6 +158,41 @@ static bool send_greeting(void)
     return result >= 0;
 }
 
+static int64_t milliseconds(struct timespec time)
+{
+    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
+static int64_t milliseconds_now(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return milliseconds(now);
+}
+
+static bool collector_is_running(void)
+{
+    struct stat status = {0};
+
+    return kernel_call(SYS_stat, collector_address.sun_path, &status) == 0 &&
+           milliseconds_now(CLOCK_REALTIME) - milliseconds(status.st_mtim) < HANDSHAKE_HEARTBEAT_MS;
+}
+
+/* When hundreds of processes start at once, a short one could be over before there was room for its
+ * hello. It waits a little, but never for a collector that has been stopped. */
+static bool send_greeting_in_a_crowd(void)
+{
+    bool alive = send_greeting();
+
+    for (int i = 0; greeting.waiting && i < CROWD_WAITS && collector_is_running(); i++) {
+        greeting.waiting = false;
+        kernel_call(SYS_poll, 0, 0, CROWD_WAIT_MS);
+        alive = send_greeting();
+    }
+    return alive;
+}
+
 bool connection_greet(const struct hello *hello, int arena_fd)
 {
     int ends[2] = {-1, -1};
@@ -173,7 +210,7 @@ bool connection_greet(const struct hello *hello, int arena_fd)
         greeting.far_end = keep(ends[1]);
         pair = keep(ends[0]);
     }
-    return send_greeting();
+    return send_greeting_in_a_crowd();
 }
 
 void connection_retry(void)
@@ -181,14 +218,6 @@ void connection_retry(void)
     if (__atomic_load_n(&greeting.waiting, __ATOMIC_RELAXED) && !ipcprof_agent_in_vfork_child() &&
         __atomic_exchange_n(&greeting.waiting, false, __ATOMIC_ACQUIRE))
         send_greeting();
-}
-
-static int64_t milliseconds_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 static bool send_request(const struct agent_request *request, uint32_t serial)
@@ -219,7 +248,7 @@ static long receive_answer(struct agent_request *request, struct request_header 
 
 static ssize_t await_answer(struct agent_request *request, uint32_t serial, int64_t deadline)
 {
-    for (int64_t left; (left = deadline - milliseconds_now()) >= 0;) {
+    for (int64_t left; (left = deadline - milliseconds_now(CLOCK_MONOTONIC)) >= 0;) {
         struct pollfd readable = {.fd = pair.fd, .events = POLLIN};
         struct request_header header = {0};
 
@@ -250,10 +279,10 @@ ssize_t ipcprof_agent_request(struct agent_request *request)
 
     /* One thread asks at a time, so that it reads its own answer. */
     uint32_t *lock = &agent_process.since_fork->request_lock;
-    int64_t deadline = milliseconds_now() + request->timeout_ms;
+    int64_t deadline = milliseconds_now(CLOCK_MONOTONIC) + request->timeout_ms;
 
     while (__atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE)) {
-        if (milliseconds_now() > deadline)
+        if (milliseconds_now(CLOCK_MONOTONIC) > deadline)
             return -1;
         kernel_call(SYS_poll, 0, 0, 1);
     }

@@ -1,4 +1,5 @@
-/* The agent's end of markers/handshake.h. Nothing here blocks but the wait for an answer. */
+/* The agent's end of markers/handshake.h. Its two waits are bounded: for an answer, and for room
+ * to greet a running collector that is behind by hundreds of processes. */
 #pragma once
 
 #include <stdbool.h>

@@ -17,6 +17,8 @@
 enum {
     /* Changes with anything in markers/ that an agent and a collector must agree on. */
     HANDSHAKE_VERSION = 1,
+    /* A running collector touches its socket far more often than this, and a stopped one cannot. */
+    HANDSHAKE_HEARTBEAT_MS = 1000,
     HANDSHAKE_MAX_PAYLOAD = 8192,
     /* A request's topic is this, or the number of the framework whose resolver should answer. */
     TOPIC_TRACER = 255,

@@ -31,8 +31,8 @@ static void destroy(struct batch *batch)
 
 void batch_queue_init(struct batch_queue *queue)
 {
-    *queue = (struct batch_queue){.lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .filled = PTHREAD_COND_INITIALIZER};
+    *queue =
+        (struct batch_queue){.lock = PTHREAD_MUTEX_INITIALIZER, .filled = PTHREAD_COND_INITIALIZER};
 }
 
 static void destroy_list(struct batch *batch)

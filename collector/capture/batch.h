@@ -1,5 +1,6 @@
-/* What the draining thread hands to the writing thread, and the queue between them. Texts in a batch
- * are ids in the draining thread's string table, which the writing thread learns batch by batch. */
+/* What the draining thread hands to the writing thread, and the queue between them. Texts in a
+ * batch are ids in the draining thread's string table, which the writing thread learns batch by
+ * batch. */
 #pragma once
 
 #include <pthread.h>

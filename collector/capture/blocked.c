@@ -129,7 +129,8 @@ static bool is_due(const struct live_thread *thread, int64_t now, int64_t oldest
     /* Without switches, silence stands for sleep, and the looks grow rarer as it lasts. */
     int64_t silence = now - thread->last_event;
 
-    return thread->speaks && silence >= wait && now - thread->stack_time >= silence / (in_window ? 4 : 2);
+    return thread->speaks && silence >= wait &&
+           now - thread->stack_time >= silence / (in_window ? 4 : 2);
 }
 
 static int64_t oldest_call_start(const struct tasks *tasks)

@@ -1,6 +1,6 @@
 /* The draining thread's passes. Each reads in an order that puts every fact after what it rests on:
- * hellos and requests are gathered, the clock is read, and then the kernel's records, the hellos, the
- * rings and the requests are taken, each only up to that reading. */
+ * hellos and requests are gathered, the clock is read, and then the kernel's records, the hellos,
+ * the rings and the requests are taken, each only up to that reading. */
 #include <errno.h>
 
 #include "collector/capture/blocked.h"
@@ -65,7 +65,8 @@ static bool is_gone(const struct live_process *process)
     return kill(process->entry.pid, 0) != 0 && errno == ESRCH;
 }
 
-/* A process is let go one sweep after it is found gone, when its last hello has surely been read. */
+/* A process is let go one sweep after it is found gone, when its last hello has surely been read.
+ */
 static void sweep(struct capture *capture)
 {
     struct tasks *tasks = &capture->tasks;
@@ -83,6 +84,7 @@ static void sweep(struct capture *capture)
         }
     }
     capture->swept = capture->feed.now.time;
+    listener_beat(&capture->listener);
 }
 
 static void check_triggers(struct capture *capture)

@@ -1,7 +1,7 @@
 /* Records a command: launches it, follows its descendants, and streams what they do to a sink.
  *
- * The thread that calls these functions drains the rings and the kernel's buffers every millisecond.
- * A second thread unwinds, names and writes, so that slow work loses nothing.
+ * The thread that calls these functions drains the rings and the kernel's buffers every
+ * millisecond. A second thread unwinds, names and writes, so that slow work loses nothing.
  *
  *     capture_create, capture_launch, capture_begin, capture_step..., capture_finish, capture_wait
  */

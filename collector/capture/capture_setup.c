@@ -126,7 +126,8 @@ static void equip_collector(void)
         int32_t nice;
         uint32_t priority;
         uint64_t runtime, deadline, period;
-    } schedule = {sizeof(schedule), .nice = getpriority(PRIO_PROCESS, 0), .runtime = 200 * MICROSECOND};
+    } schedule = {sizeof(schedule), .nice = getpriority(PRIO_PROCESS, 0),
+                  .runtime = 200 * MICROSECOND};
 
     if (sched_getscheduler(0) == SCHED_OTHER)
         syscall(SYS_sched_setattr, 0, &schedule, 0);

@@ -19,7 +19,8 @@ static int64_t time_of(const struct feed *feed, uint64_t ticks, int64_t earliest
 static struct live_thread *owner(struct guests *guests, struct live_process *process,
                                  const struct ring_cursor *cursor, int64_t time)
 {
-    return tasks_thread(guests->tasks, process, cursor->tid ? cursor->tid : process->entry.pid, time);
+    return tasks_thread(guests->tasks, process, cursor->tid ? cursor->tid : process->entry.pid,
+                        time);
 }
 
 static struct live_thread *begin_thread(struct guests *guests, struct live_process *process,
@@ -125,7 +126,8 @@ void drain_guest(struct guests *guests, struct live_process *process, bool last)
     struct feed *feed = guests->feed;
     size_t rings = ring_reader_count(&process->guest->reader);
 
-    /* While the writing thread is far behind, the rings fill, and the agents count what they drop. */
+    /* While the writing thread is far behind, the rings fill, and the agents count what they drop.
+     */
     for (size_t ring = 0; ring < rings && (last || !feed->congested); ring++) {
         int steps = last ? LAST_STEPS : STEPS_A_PASS;
 
@@ -145,6 +147,7 @@ void drain_note_exec(struct guests *guests, struct live_process *process, int64_
     struct live_thread *leader = tasks_thread(guests->tasks, process, process->entry.pid, time);
 
     leader->last_event = MAX(leader->last_event, time);
-    vec_push(&guests->feed->batch->events,
-             (struct event){.kind = EVENT_EXEC, .time = leader->last_event, .thread = leader->ids.thread});
+    vec_push(&guests->feed->batch->events, (struct event){.kind = EVENT_EXEC,
+                                                          .time = leader->last_event,
+                                                          .thread = leader->ids.thread});
 }

@@ -9,9 +9,9 @@ struct feed {
     struct strtab strings;
     size_t strings_sent;
     int64_t whole_until; /* every event before this has been taken in */
-    int64_t submitted; /* when */
-    bool urgent;       /* the batch should not wait to be filled */
-    bool congested;    /* the writing thread is far behind: take in no more than is needed */
+    int64_t submitted;   /* when */
+    bool urgent;         /* the batch should not wait to be filled */
+    bool congested;      /* the writing thread is far behind: take in no more than is needed */
 
     bool ticks_are_tsc;
     int64_t start_monotonic;

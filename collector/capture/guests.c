@@ -103,7 +103,8 @@ static void ask_resolver(struct guests *guests, const struct live_process *proce
 void guests_serve_requests(struct guests *guests)
 {
     vec_each (request, &guests->requests) {
-        const struct live_process *process = map_get_pointer(&guests->by_process, request->process, 0);
+        const struct live_process *process =
+            map_get_pointer(&guests->by_process, request->process, 0);
         const struct request_header *header = (const void *)request->packet.bytes;
 
         if (process && request->packet.size >= sizeof(*header)) {
@@ -131,8 +132,9 @@ void guests_dismiss(struct guests *guests, struct live_process *process)
     if (tracer && tracer->process_end)
         tracer->process_end(guests->windows->tracer_state, process->id);
     if (guest->reader.nonsense) {
-        feed_say(guests->feed, process->id,
-                 "the program overwrote the agent's memory, so some of its events are wrong or missing");
+        feed_say(
+            guests->feed, process->id,
+            "the program overwrote the agent's memory, so some of its events are wrong or missing");
     }
     /* Its forked children read this switch until they attach, which they must be free to do. */
     if (process->gone)
@@ -188,7 +190,8 @@ static char *objection(const struct guests *guests, const struct hello *hello,
                              strerror(hello->error));
     }
     if (!hello->uses_tsc != !guests->feed->ticks_are_tsc)
-        return memory_format("its " HANDSHAKE_CLOCK_VARIABLE " was changed; leave that variable be");
+        return memory_format("its " HANDSHAKE_CLOCK_VARIABLE
+                             " was changed; leave that variable be");
     return arena ? NULL : memory_format("its shared memory could not be mapped; raise 'ulimit -n'");
 }
 
@@ -273,6 +276,7 @@ void guests_set_switches(struct guests *guests, bool on)
     listener_set_paused(guests->listener, !on);
     vec_each (process, &guests->tasks->processes) {
         if ((*process)->guest)
-            __atomic_store_n(&(*process)->guest->reader.arena->control.enabled, on, __ATOMIC_RELAXED);
+            __atomic_store_n(&(*process)->guest->reader.arena->control.enabled, on,
+                             __ATOMIC_RELAXED);
     }
 }

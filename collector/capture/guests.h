@@ -29,8 +29,8 @@ struct guests {
 
 void guests_free(struct guests *guests);
 
-/* Reads the requests that the listener has noticed. Do this before the kernel's records are read, and
- * serve them after, so that each follows the mappings that came before it. */
+/* Reads the requests that the listener has noticed. Do this before the kernel's records are read,
+ * and serve them after, so that each follows the mappings that came before it. */
 void guests_gather_requests(struct guests *guests);
 void guests_serve_requests(struct guests *guests);
 

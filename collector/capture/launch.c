@@ -138,7 +138,8 @@ bool launch_release(struct launch *launch, int *status, struct error *error)
     if (!failure)
         return true;
     *status = failure == ENOENT ? LAUNCH_NOT_FOUND : LAUNCH_NOT_EXECUTABLE;
-    return error_set(error, "cannot run %s: %s; check that it and its interpreter run without ipcprof",
+    return error_set(error,
+                     "cannot run %s: %s; check that it and its interpreter run without ipcprof",
                      launch->path, strerror(failure));
 }
 
@@ -150,7 +151,8 @@ static void reap(struct launch *launch)
         if (pid != launch->pid)
             continue;
         launch->exited = true;
-        launch->status = WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_STATUS_BASE + WTERMSIG(status);
+        launch->status =
+            WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_STATUS_BASE + WTERMSIG(status);
     }
 }
 

@@ -66,7 +66,8 @@ static bool has_interpreter(int fd, const Elf64_Ehdr *header)
         Elf64_Phdr segment;
         off_t offset = (off_t)(header->e_phoff + i * sizeof(segment));
 
-        if (pread(fd, &segment, sizeof(segment), offset) == sizeof(segment) && segment.p_type == PT_INTERP)
+        if (pread(fd, &segment, sizeof(segment), offset) == sizeof(segment) &&
+            segment.p_type == PT_INTERP)
             return true;
     }
     return false;

@@ -54,7 +54,8 @@ bool listener_open(struct listener *listener, struct error *error)
 
     *listener = (struct listener){.socket = -1, .epoll = -1, .folder = make_folder()};
     if (!listener->folder)
-        return error_set(error, "cannot make a folder in /tmp: %m; set TMPDIR to one that you can write");
+        return error_set(error,
+                         "cannot make a folder in /tmp: %m; set TMPDIR to one that you can write");
     listener->path = memory_format("%s/socket", listener->folder);
     listener->pause_path = memory_format("%s" HANDSHAKE_PAUSED_SUFFIX, listener->path);
     memcpy(address.sun_path, listener->path, strlen(listener->path));
@@ -108,6 +109,11 @@ void listener_close(struct listener *listener)
     listener->folder = NULL;
 }
 
+void listener_beat(const struct listener *listener)
+{
+    utimensat(AT_FDCWD, listener->path, NULL, 0);
+}
+
 void listener_set_paused(struct listener *listener, bool paused)
 {
     if (paused)
@@ -131,8 +137,8 @@ static void read_hellos(struct listener *listener, int fd)
     struct packet packet;
     enum packet_result result = PACKET_NONE;
 
-    for (int i = 0; i < MAX_HELLOS_A_PASS && (result = packet_receive(fd, &packet)) == PACKET_RECEIVED;
-         i++) {
+    for (int i = 0;
+         i < MAX_HELLOS_A_PASS && (result = packet_receive(fd, &packet)) == PACKET_RECEIVED; i++) {
         struct greeting greeting = {
             .pid = packet.pid,
             .connector = (pid_t)map_get(&listener->connections, (uint64_t)fd, 0),
@@ -154,8 +160,8 @@ static void read_hellos(struct listener *listener, int fd)
 
 static void accept_all(struct listener *listener)
 {
-    for (int i = 0, fd; i <= BACKLOG && (fd = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;
-         i++) {
+    for (int i = 0, fd;
+         i <= BACKLOG && (fd = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC)) >= 0; i++) {
         struct ucred peer = {0};
         socklen_t size = sizeof(peer);
 

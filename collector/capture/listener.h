@@ -33,6 +33,9 @@ void listener_close(struct listener *listener);
 /* Refuses agents from now on. The folder stays until the listener is closed. */
 void listener_hang_up(struct listener *listener);
 
+/* Shows agents that the collector is running. Call it several times a second. */
+void listener_beat(const struct listener *listener);
+
 /* Tells programs that start from now on whether to begin with their switch off. */
 void listener_set_paused(struct listener *listener, bool paused);
 

@@ -27,8 +27,10 @@ enum packet_result packet_receive(int socket, struct packet *packet)
 {
     union control control;
     struct iovec part = {packet->bytes, sizeof(packet->bytes)};
-    struct msghdr message = {
-        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)};
+    struct msghdr message = {.msg_iov = &part,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof(control)};
     ssize_t size = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 
     packet->fds[0] = packet->fds[1] = -1;
@@ -60,8 +62,8 @@ void packet_close_fds(struct packet *packet)
     }
 }
 
-void packet_answer(int socket, const struct request_header *header, const void *payload, size_t size,
-                   int fd)
+void packet_answer(int socket, const struct request_header *header, const void *payload,
+                   size_t size, int fd)
 {
     union control control = {.header = {CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS}};
     struct iovec parts[] = {{(void *)header, sizeof(*header)}, {(void *)payload, size}};

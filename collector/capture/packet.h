@@ -29,5 +29,5 @@ enum packet_result packet_receive(int socket, struct packet *packet);
 void packet_close_fds(struct packet *packet);
 
 /* Answers a request, unless none is awaited or the agent does not read. `fd` may be -1. */
-void packet_answer(int socket, const struct request_header *header, const void *payload, size_t size,
-                   int fd);
+void packet_answer(int socket, const struct request_header *header, const void *payload,
+                   size_t size, int fd);

@@ -83,8 +83,9 @@ static void copy_out(const struct perf_ring *ring, uint64_t position, void *to, 
 static bool parse_sample(const struct perf_ring *ring, uint64_t position, size_t size,
                          struct batch *batch, struct kernel_record *record)
 {
-    static const uint8_t dwarf_numbers[] = {UNWIND_RAX, UNWIND_RBX, UNWIND_RCX, UNWIND_RDX, UNWIND_RSI,
-                                            UNWIND_RDI, UNWIND_RBP, UNWIND_RSP, UNWIND_RIP};
+    static const uint8_t dwarf_numbers[] = {UNWIND_RAX, UNWIND_RBX, UNWIND_RCX,
+                                            UNWIND_RDX, UNWIND_RSI, UNWIND_RDI,
+                                            UNWIND_RBP, UNWIND_RSP, UNWIND_RIP};
     struct sample_record sample;
     uint64_t real_size = 0;
 
@@ -94,14 +95,15 @@ static bool parse_sample(const struct perf_ring *ring, uint64_t position, size_t
     if (sample.abi != PERF_SAMPLE_REGS_ABI_64)
         return false;
     if (sample.stack_size && sizeof(sample) + sample.stack_size + sizeof(real_size) <= size)
-        copy_out(ring, position + sizeof(sample) + sample.stack_size, &real_size, sizeof(real_size));
+        copy_out(ring, position + sizeof(sample) + sample.stack_size, &real_size,
+                 sizeof(real_size));
     real_size = MIN(real_size, sample.stack_size);
 
     struct stack_copy *copy = batch_allocate(batch, sizeof(*copy) + real_size);
 
     for (size_t i = 0; i < UNWIND_REGISTER_COUNT; i++) {
-        size_t number =
-            i < COUNT_OF(dwarf_numbers) ? dwarf_numbers[i] : UNWIND_R8 + i - COUNT_OF(dwarf_numbers);
+        size_t number = i < COUNT_OF(dwarf_numbers) ? dwarf_numbers[i]
+                                                    : UNWIND_R8 + i - COUNT_OF(dwarf_numbers);
 
         copy->registers[number] = sample.registers[i];
     }
@@ -188,7 +190,8 @@ void perf_ring_read(struct perf_ring *ring, int64_t until, bool keep_samples, st
 
         bool is_sample = header.type == PERF_RECORD_SAMPLE;
 
-        copy_out(ring, tail + (is_sample ? sizeof(header) : header.size - sizeof(id)), &id, sizeof(id));
+        copy_out(ring, tail + (is_sample ? sizeof(header) : header.size - sizeof(id)), &id,
+                 sizeof(id));
         if ((int64_t)id.time > until)
             break;
 

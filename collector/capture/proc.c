@@ -93,7 +93,8 @@ proc_list proc_descendants(void)
     for (size_t known = 0; known != ours.count;) {
         known = ours.count;
         vec_each (other, &others) {
-            if (map_get(&ours, (uint64_t)other->pid, 0) || !map_get(&ours, (uint64_t)other->parent, 0))
+            if (map_get(&ours, (uint64_t)other->pid, 0) ||
+                !map_get(&ours, (uint64_t)other->parent, 0))
                 continue;
             map_put(&ours, (uint64_t)other->pid, 0, true);
             if (!other->zombie)

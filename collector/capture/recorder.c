@@ -126,7 +126,8 @@ static void announce_remap(struct workspace *recorder, const struct item *item)
     const struct tracer *tracer = recorder->options.tracer;
 
     if (tracer && tracer->remap &&
-        (item->kind == ITEM_EXEC || spaces_overlaps(&recorder->spaces, item->process, &item->mapping)))
+        (item->kind == ITEM_EXEC ||
+         spaces_replaces_file(&recorder->spaces, item->process, &item->mapping)))
         tracer->remap(recorder->options.tracer_state, recorder, item->process, item->time);
 }
 
@@ -221,7 +222,8 @@ static uint32_t name_site(struct workspace *recorder, uint32_t process, const st
     uint32_t site = stack_namer_site(&recorder->namer, space, event->aux[0]);
 
     return site ? site
-                : stack_namer_site(&recorder->namer, workspace_space(recorder, process), event->aux[0]);
+                : stack_namer_site(&recorder->namer, workspace_space(recorder, process),
+                                   event->aux[0]);
 }
 
 static void take_event(struct workspace *recorder, struct event *event)

@@ -166,8 +166,8 @@ static inline void advance(struct reading *reading, size_t slots)
     }
 }
 
-/* An unfinished event holds up those after it, which a signal handler wrote. If the handler has left
- * by longjmp it will never be finished, so in time it is given up as lost. */
+/* An unfinished event holds up those after it, which a signal handler wrote. If the handler has
+ * left by longjmp it will never be finished, so in time it is given up as lost. */
 static bool give_up_unfinished(struct reading *reading, struct event *event)
 {
     uint64_t tail = reading->cursor->tail;
@@ -261,7 +261,8 @@ size_t ring_read(struct ring_reader *reader, size_t ring, uint64_t now, bool las
                  struct event *events, size_t room)
 {
     struct ring_cursor *cursor = &reader->rings.items[ring];
-    struct reading reading = {reader, cursor, &reader->arena->rings[ring], .now = now, .last = last};
+    struct reading reading = {reader, cursor, &reader->arena->rings[ring], .now = now,
+                              .last = last};
 
     if (cursor->broken)
         return 0;

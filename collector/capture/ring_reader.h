@@ -1,5 +1,5 @@
-/* The reading end of an arena's rings. The process that shares the arena may be hostile: whatever it
- * writes, and whenever, these functions stay in bounds and return soon. */
+/* The reading end of an arena's rings. The process that shares the arena may be hostile: whatever
+ * it writes, and whenever, these functions stay in bounds and return soon. */
 #pragma once
 
 #include "collector/base/strtab.h"
@@ -9,8 +9,8 @@
 struct ring_cursor {
     uint64_t tail;
     uint64_t losses_seen;
-    int32_t tid;     /* of its owner, for the caller to keep */
-    bool broken;     /* it made no sense, and is no longer read */
+    int32_t tid; /* of its owner, for the caller to keep */
+    bool broken; /* it made no sense, and is no longer read */
 };
 
 struct ring_reader {
@@ -39,7 +39,8 @@ size_t ring_reader_count(struct ring_reader *reader);
 
 /* Copies a ring's events up to the ticks `now`, and returns how many. Names are ids in `strings`,
  * times are still ticks, and an EVENT_LOST is as markers/event.h describes it. With `last`, nothing
- * is left for a later call. If fewer than RING_READ_MIN_ROOM of `room` stay free, there may be more. */
+ * is left for a later call. If fewer than RING_READ_MIN_ROOM of `room` stay free, there may be
+ * more. */
 size_t ring_read(struct ring_reader *reader, size_t ring, uint64_t now, bool last,
                  struct event *events, size_t room);
 

@@ -91,13 +91,18 @@ void spaces_refresh(struct spaces *spaces, uint32_t process, int64_t time)
         spaces_read_proc(spaces, process, time);
 }
 
-bool spaces_overlaps(struct spaces *spaces, uint32_t process, const struct mapping *mapping)
+bool spaces_replaces_file(struct spaces *spaces, uint32_t process, const struct mapping *mapping)
 {
     struct space *space = spaces_at(spaces, process, INT64_MAX);
     const struct region *region;
 
-    for (size_t i = 0; (region = space_region(space, i)) && region->mapping.start < mapping->end; i++) {
-        if (region->mapping.end > mapping->start)
+    for (size_t i = 0; (region = space_region(space, i)) && region->mapping.start < mapping->end;
+         i++) {
+        const struct mapping *old = &region->mapping;
+        bool same_bytes = old->inode == mapping->inode &&
+                          old->start - old->offset == mapping->start - mapping->offset;
+
+        if (old->end > mapping->start && old->inode && !same_bytes)
             return true;
     }
     return false;

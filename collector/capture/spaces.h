@@ -34,8 +34,8 @@ void spaces_read_proc(struct spaces *spaces, uint32_t process, int64_t time);
 /* Reads /proc again for such a process, unless it was read since `time`. */
 void spaces_refresh(struct spaces *spaces, uint32_t process, int64_t time);
 
-/* Whether the mapping would take the place of one. */
-bool spaces_overlaps(struct spaces *spaces, uint32_t process, const struct mapping *mapping);
+/* Whether the mapping would put other bytes in the place of a file's. */
+bool spaces_replaces_file(struct spaces *spaces, uint32_t process, const struct mapping *mapping);
 
 /* Never NULL. */
 struct space *spaces_at(struct spaces *spaces, uint32_t process, int64_t time);

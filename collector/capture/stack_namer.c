@@ -21,7 +21,8 @@ static uint32_t describe(struct catalog *catalog, struct image *image, uint64_t 
         frame.name = function.name ? catalog_string(catalog, function.name) : 0;
     }
     if (!frame.name) {
-        char *name = memory_format("%s+0x%" PRIx64, text_basename(image_path(image)), frame.function);
+        char *name =
+            memory_format("%s+0x%" PRIx64, text_basename(image_path(image)), frame.function);
 
         frame.name = catalog_string(catalog, name);
         free(name);
@@ -34,7 +35,8 @@ static uint32_t frame_at(struct stack_namer *namer, const struct region *region,
     if (!region)
         return label(namer->catalog, "[unknown]");
     if (!region->image)
-        return label(namer->catalog, region->mapping.inode ? region->mapping.path : "[anonymous code]");
+        return label(namer->catalog,
+                     region->mapping.inode ? region->mapping.path : "[anonymous code]");
     address -= region->bias;
 
     uint64_t frame = map_get(&namer->frames, (uintptr_t)region->image, address);
@@ -68,5 +70,6 @@ uint32_t stack_namer_site(struct stack_namer *namer, struct space *space, uint64
 {
     const struct region *region = space_find(space, return_address - 1);
 
-    return region ? catalog_stack(namer->catalog, 0, frame_at(namer, region, return_address - 1)) : 0;
+    return region ? catalog_stack(namer->catalog, 0, frame_at(namer, region, return_address - 1))
+                  : 0;
 }

@@ -1,4 +1,5 @@
-/* Applies the kernel's records to the live tasks, and passes on what the recording needs of them. */
+/* Applies the kernel's records to the live tasks, and passes on what the recording needs of them.
+ */
 #include "collector/capture/tasks.h"
 
 /* Its birth was lost, so its mappings were too. */
@@ -23,7 +24,8 @@ static void take_fork(struct tasks *tasks, const struct kernel_record *record)
     }
 
     struct live_process *process = process_of(tasks, record);
-    const struct live_thread *creator = tasks_thread(tasks, process, record->parent.tid, record->time);
+    const struct live_thread *creator =
+        tasks_thread(tasks, process, record->parent.tid, record->time);
     struct live_thread *thread = tasks_add_thread(tasks, process, record->tid, record->time);
 
     if (!creator->named)

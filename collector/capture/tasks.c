@@ -40,8 +40,8 @@ static struct live_thread *add_thread(struct tasks *tasks, struct live_process *
     struct live_thread *thread = memory_new(1, sizeof(*thread));
     struct proc_entry seen;
 
-    thread->ids = (struct traced_thread){++tasks->thread_count, process->id, process->entry.pid, tid,
-                                         tid, NULL};
+    thread->ids = (struct traced_thread){
+        ++tasks->thread_count, process->id, process->entry.pid, tid, tid, NULL};
     thread->entry = (struct thread){time, TIME_UNKNOWN, tid, process->id, process->entry.name};
     thread->process = process;
     if (!tasks->kernel_reports && proc_read(tid, &seen))
@@ -212,15 +212,17 @@ void tasks_remove_thread(struct tasks *tasks, struct live_process *process, size
 static void report_escapes(struct tasks *tasks, const struct live_process *process)
 {
     vec_each (program, &process->programs) {
-        bool young = process->entry.end == TIME_UNKNOWN && program == vec_last(&process->programs) &&
+        bool young = process->entry.end == TIME_UNKNOWN &&
+                     program == vec_last(&process->programs) &&
                      tasks->feed->now.time - program->start < GREETING_PATIENCE;
 
         if (program->greeted || young)
             continue;
 
-        char *text = memory_format("%s ran without the agent, so its IPC was not seen: it is static, "
-                                   "setuid or 32-bit, or its environment was cleared",
-                                   strtab_text(&tasks->feed->strings, program->name));
+        char *text =
+            memory_format("%s ran without the agent, so its IPC was not seen: it is static, "
+                          "setuid or 32-bit, or its environment was cleared",
+                          strtab_text(&tasks->feed->strings, program->name));
 
         feed_notice(tasks->feed,
                     (struct notice){TIME_UNKNOWN, TIME_UNKNOWN, .process = process->id,
@@ -253,12 +255,14 @@ void tasks_find_escapes(struct tasks *tasks)
 
     vec_each (entry, &descendants) {
         struct live_process *process = tasks_find_process(tasks, entry->pid);
-        bool suspected = process && process->programs.count && !vec_last(&process->programs)->greeted;
+        bool suspected =
+            process && process->programs.count && !vec_last(&process->programs)->greeted;
 
         if (suspected || !proc_lacks_mapping(entry->pid, "/libipcprof.so"))
             continue;
         if (!process)
-            process = tasks_add_process(tasks, entry->pid, tasks_find_process(tasks, entry->parent), now);
+            process =
+                tasks_add_process(tasks, entry->pid, tasks_find_process(tasks, entry->parent), now);
         /* If it is only still loading, its hello will clear it. */
         tasks_begin_program(tasks, process, entry->name, now);
     }

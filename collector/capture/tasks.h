@@ -22,9 +22,9 @@ struct live_thread {
     struct traced_thread ids;
     struct thread entry;
     struct live_process *process;
-    bool named;   /* by the program, which the kernel's name does not override */
-    bool speaks;  /* it has, or had, a ring */
-    bool traced;  /* the tracer has heard of it, and not yet of its end */
+    bool named;  /* by the program, which the kernel's name does not override */
+    bool speaks; /* it has, or had, a ring */
+    bool traced; /* the tracer has heard of it, and not yet of its end */
     int64_t last_event;
     VEC(struct open_window) windows;
 

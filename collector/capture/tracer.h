@@ -85,7 +85,7 @@ struct tracer {
     void (*process_end)(void *state, uint32_t process);
 
     /* Unlike the rest, runs on the writing thread: just before code of the process is replaced, by
-     * a mapping that overlaps an older one or by an exec. `time` is the recording's. */
+     * a mapping over a file's or by an exec. `time` is the recording's. */
     void (*remap)(void *state, struct workspace *workspace, uint32_t process, int64_t time);
 
     /* Ends each pass over the rings. Windows that began before `now` have nearly all been told. */

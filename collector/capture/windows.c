@@ -26,7 +26,8 @@ static void run_firing(struct workspace *workspace, void *data)
     firing->options->on_trigger(firing->options->context, firing->start, firing->now);
 }
 
-static void check_triggers(struct windows *windows, struct open_window *window, int64_t now, bool ended)
+static void check_triggers(struct windows *windows, struct open_window *window, int64_t now,
+                           bool ended)
 {
     const struct capture_options *options = windows->options;
     const char *name = strtab_text(&windows->feed->strings, window->name);
@@ -110,14 +111,15 @@ static void open_window(struct windows *windows, struct live_thread *thread,
 }
 
 /* Closes the newest window of `thread` that the event ends. False if there is none. */
-static bool end_window(struct windows *windows, struct live_thread *thread, enum event_kind opened_by,
-                       const struct event *event, uint64_t ticks)
+static bool end_window(struct windows *windows, struct live_thread *thread,
+                       enum event_kind opened_by, const struct event *event, uint64_t ticks)
 {
     for (size_t index = thread->windows.count; index--;) {
         struct open_window *window = &thread->windows.items[index];
 
         if (window->kind != opened_by || window->framework != event->framework ||
-            window->channel != event->channel || window->id != event->id || window->start > event->time)
+            window->channel != event->channel || window->id != event->id ||
+            window->start > event->time)
             continue;
         if (windows->options->trigger_count)
             check_triggers(windows, window, event->time, true);

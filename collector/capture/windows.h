@@ -1,5 +1,5 @@
-/* Follows which windows are open now, for the tracer, the triggers and the reader of blocked stacks.
- * What they mean is worked out later, from the recording. */
+/* Follows which windows are open now, for the tracer, the triggers and the reader of blocked
+ * stacks. What they mean is worked out later, from the recording. */
 #pragma once
 
 #include "collector/capture/capture.h"

@@ -1,0 +1,2 @@
+ipcprof_test_program(hosts SOURCES hosts.c USES ipcprof)
+ipcprof_test_program(guards SOURCES guards.cc USES ipcprof)
