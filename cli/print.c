@@ -85,21 +85,27 @@ void print_caveats_json(struct json *json, const struct model *model)
     caveats_free(&caveats);
 }
 
-void print_stack(const struct model *model, uint32_t stack, size_t column, size_t frames)
+void print_add_stack(sentence *text, const struct model *model, uint32_t stack, size_t frames)
 {
     const struct catalog *catalog = model->catalog;
+
+    sentence_add(text, "%s", words_function(model, stack).text);
+    while (strcmp(catalog_text(catalog, catalog_leaf(catalog, stack)->name), "main") != 0 &&
+           (stack = catalog->stacks.items[stack].caller)) {
+        sentence_add(text, " %s ", terminal_symbol("←", "<"));
+        if (!--frames) {
+            sentence_add(text, "%s", terminal_symbol("…", "..."));
+            return;
+        }
+        sentence_add(text, "%s", words_function(model, stack).text);
+    }
+}
+
+void print_stack(const struct model *model, uint32_t stack, size_t column, size_t frames)
+{
     sentence text = {0};
 
-    sentence_add(&text, "%s", words_function(model, stack).text);
-    while ((stack = catalog->stacks.items[stack].caller)) {
-        const char *name = catalog_text(catalog, catalog_leaf(catalog, stack)->name);
-        bool is_last = !--frames;
-
-        sentence_add(&text, " %s %s", terminal_symbol("←", "<"),
-                     is_last ? terminal_symbol("…", "...") : words_function(model, stack).text);
-        if (is_last || strcmp(name, "main") == 0)
-            break;
-    }
+    print_add_stack(&text, model, stack, frames);
     terminal_paragraph(STYLE_FAINT, column, text.items);
     vec_free(&text);
 }

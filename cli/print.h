@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/analysis/filter.h"
+#include "collector/analysis/words.h"
 #include "collector/base/json.h"
 
 enum {
@@ -9,9 +10,12 @@ enum {
     EXPLAIN_DEFAULT_CALLS = 5,
 };
 
-/* These end with what was lost or unseen. `filter` may be NULL; a `rows` or `calls` of 0 is all. */
+/* `filter` may be NULL; a `rows` or `calls` of 0 is all. The report ends with the caveats. */
 void print_report(const struct model *model, const struct filter *filter, size_t rows);
 void print_slowest_calls(const struct model *model, const struct filter *filter, size_t calls);
+
+/* One message of any kind, after the chain of messages that led to it. */
+void print_message_story(const struct model *model, uint32_t message);
 
 /* What was lost or unseen, under a heading; nothing if all was seen. */
 void print_caveats(const struct model *model);
@@ -22,7 +26,9 @@ void print_caveats_as_warnings(const struct model *model);
 /* The same as the keys "complete", "lost_events" and "caveats" of the open object. */
 void print_caveats_json(struct json *json, const struct model *model);
 
-/* Ends a line that has reached `column` with the innermost `frames` of a stack, leaf first. */
+/* The innermost `frames` of a stack, leaf first: added to a text, or as the rest of a line that has
+ * reached `column`. */
+void print_add_stack(sentence *text, const struct model *model, uint32_t stack, size_t frames);
 void print_stack(const struct model *model, uint32_t stack, size_t column, size_t frames);
 void print_stack_json(struct json *json, const struct model *model, uint32_t stack);
 

@@ -19,7 +19,6 @@ struct builder {
     struct linker linker;
     struct running_resolver by_framework[FRAMEWORK_COUNT];
     VEC(struct running_resolver) resolvers;
-    VEC(struct loss) gaps; /* by start */
     size_t next_gap;
     struct map counters; /* (process, name) -> index + 1 */
     struct map tokens;   /* (process, token) -> message */
@@ -94,10 +93,10 @@ static void begin(struct builder *builder, const struct model_options *options)
         if (notice->kind == NOTICE_GAP && notice->start != TIME_UNKNOWN) {
             int64_t end = notice->end == TIME_UNKNOWN ? recording->end : notice->end;
 
-            vec_push(&builder->gaps, (struct loss){notice->start, end, notice->count, 0});
+            vec_push(&linker->model->gaps, (struct loss){notice->start, end, notice->count, 0});
         }
     }
-    vec_sort(&builder->gaps, compare_losses);
+    vec_sort(&linker->model->gaps, compare_losses);
     link_add(linker, MESSAGE_ASYNC, &(struct event){0});
     vec_resize(&linker->model->windows, 1);
     add_resolver(builder, &api_link_resolver);
@@ -127,9 +126,11 @@ static void take_loss(struct builder *builder, const struct loss *loss)
 
 static void take_gaps_until(struct builder *builder, int64_t time)
 {
-    while (builder->next_gap < builder->gaps.count &&
-           builder->gaps.items[builder->next_gap].start < time)
-        take_loss(builder, &builder->gaps.items[builder->next_gap++]);
+    const struct model *model = builder->linker.model;
+
+    while (builder->next_gap < model->gaps.count &&
+           model->gaps.items[builder->next_gap].start < time)
+        take_loss(builder, &model->gaps.items[builder->next_gap++]);
 }
 
 static void take_exec(struct builder *builder, uint32_t process, int64_t time)
@@ -292,7 +293,6 @@ static void finish(struct builder *builder)
     map_free(&linker->left_handlers);
     map_free(&builder->counters);
     map_free(&builder->tokens);
-    vec_free(&builder->gaps);
     vec_free(&builder->resolvers);
 }
 

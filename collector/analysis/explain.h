@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/analysis/filter.h"
+#include "collector/analysis/words.h"
 
 enum part {
     PART_TRANSIT,
@@ -22,6 +23,9 @@ enum part {
 /* As JSON gives it, such as "handler_cpu". */
 const char *part_name(enum part part);
 
+/* As people read it, such as "handler running". */
+const char *part_label(enum part part);
+
 /* Other messages of one name from one process, which held the call up. */
 struct competitor {
     int64_t ns;
@@ -29,6 +33,9 @@ struct competitor {
     uint32_t process; /* of the sender, or 0 */
     uint32_t count;
 };
+
+/* "40 × Update from ui (pid 812)". */
+struct words competitor_words(const struct model *model, const struct competitor *competitor);
 
 struct function_time {
     int64_t ns; /* inclusive */
@@ -64,10 +71,12 @@ struct explanation {
     uint32_t replier;  /* the thread that sent the reply, or 0 */
     int64_t start;
     int64_t duration;
-    int64_t parts[PART_COUNT]; /* these sum to the duration */
-    enum part cause;           /* the largest */
-    char *verdict;             /* "42.0 ms: waited 39.0 ms behind 40 × Update from pid 812" */
-    char *reason;              /* the verdict without its durations, to follow a nested call */
+    int64_t parts[PART_COUNT];    /* these sum to the duration */
+    enum part cause;              /* the largest */
+    char *verdict;                /* "42.0 ms: waited 39.0 ms behind 40 × Update from pid 812" */
+    char *reason;                 /* the verdict's last cause, where it follows nested calls */
+    uint32_t threads[PART_COUNT]; /* the one that most of each part went in, or 0 */
+    bool closes_cycle;            /* its receiver was in a call that waited for this one */
 
     competitor_list ahead;     /* what the receiver handled meanwhile */
     competitor_list reentered; /* what the caller did */
@@ -87,6 +96,15 @@ void explainer_destroy(struct explainer *explainer);
  * end of its handler. Texts hold names as they are, so they are not yet safe for a terminal. */
 struct explanation *explain_message(struct explainer *explainer, uint32_t message);
 void explanation_destroy(struct explanation *explanation);
+
+struct summary {
+    int64_t parts[PART_COUNT];
+    enum part cause;
+    const char *verdict; /* for a call of under 1 ms, only the label of its cause */
+};
+
+/* The same in brief, cheap enough for every call. The result lasts until the next one. */
+const struct summary *explain_summarise(struct explainer *explainer, uint32_t request);
 
 /* The requests of the `count` slowest calls, or of all for 0, slowest first. Free the result. */
 u32_vec explain_slowest_calls(const struct model *model, const struct filter *filter, size_t count);

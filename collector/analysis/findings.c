@@ -27,6 +27,18 @@ void finding_add_message(struct finding *finding, const struct model *model, uin
         vec_push(&finding->messages, message);
 }
 
+struct witness finding_witness(uint32_t thread, const struct timed_stack *stack, const char *role)
+{
+    if (!stack)
+        return (struct witness){thread, 0, SYSCALL_NONE, role};
+    return (struct witness){thread, stack->stack, stack->syscall, role};
+}
+
+int64_t finding_last_moment(const struct window *call)
+{
+    return call->end - MIN(HANG_MARGIN, (call->end - call->start) / 2);
+}
+
 static void free_finding(struct finding *finding)
 {
     free(finding->text);
@@ -60,9 +72,14 @@ static int compare_findings(const void *a, const void *b)
 finding_list findings_collect(const struct model *model, const struct filter *filter)
 {
     finding_list findings = {0};
+    struct receivers receivers = {.model = model};
     size_t kept = 0;
 
+    find_deadlocks(&receivers, &findings);
+    find_unanswered_calls(&receivers, &findings);
+    find_backlogs(model, &findings);
     find_chatty_loops(model, &findings);
+    receivers_free(&receivers);
     vec_each (finding, &findings) {
         if (is_chosen(finding, model, filter))
             findings.items[kept++] = *finding;

@@ -19,6 +19,7 @@ void model_destroy(struct model *model)
     vec_free(&model->marks);
     vec_free(&model->counters);
     vec_free(&model->losses);
+    vec_free(&model->gaps);
     vec_free(&model->handovers);
     recording_close(model->recording);
     free(model);

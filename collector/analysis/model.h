@@ -142,7 +142,8 @@ struct model {
     /* These have no blank entry. */
     VEC(struct mark) marks;
     VEC(struct counter) counters;
-    VEC(struct loss) losses;        /* by start; gaps in all threads are notices */
+    VEC(struct loss) losses;        /* by start */
+    VEC(struct loss) gaps;          /* likewise: the NOTICE_GAPs, whose thread is 0 */
     VEC(struct handover) handovers; /* by time */
 
     const char *framework_names[UINT8_MAX + 1];

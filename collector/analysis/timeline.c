@@ -5,8 +5,7 @@ enum {
     MAX_OUTER_STEPS = 1024
 };
 
-/* How many of `count` items, each starting with its time, are no later than `time`. */
-static size_t count_until(const void *items, size_t count, size_t size, int64_t time)
+size_t timeline_count_until(const void *items, size_t count, size_t size, int64_t time)
 {
     size_t low = 0;
 
@@ -23,14 +22,14 @@ static size_t count_until(const void *items, size_t count, size_t size, int64_t 
 
 size_t timeline_states_until(const struct timeline *timeline, int64_t time)
 {
-    return count_until(timeline->states.items, timeline->states.count, sizeof(struct state_change),
-                       time);
+    return timeline_count_until(timeline->states.items, timeline->states.count,
+                                sizeof(struct state_change), time);
 }
 
 size_t timeline_stacks_until(const struct timeline *timeline, int64_t time)
 {
-    return count_until(timeline->stacks.items, timeline->stacks.count, sizeof(struct timed_stack),
-                       time);
+    return timeline_count_until(timeline->stacks.items, timeline->stacks.count,
+                                sizeof(struct timed_stack), time);
 }
 
 size_t timeline_windows_until(const struct model *model, uint32_t thread, int64_t time)

@@ -10,6 +10,10 @@ struct stretch {
     enum thread_state state;
 };
 
+/* How many of `count` sorted items, each of which starts with its time, are no later than `time`.
+ */
+size_t timeline_count_until(const void *items, size_t count, size_t size, int64_t time);
+
 /* How many of a timeline's entries begin no later than `time`. */
 size_t timeline_states_until(const struct timeline *timeline, int64_t time);
 size_t timeline_stacks_until(const struct timeline *timeline, int64_t time);

@@ -1,0 +1,256 @@
+#include <inttypes.h>
+
+#include "cli/filter_options.h"
+#include "cli/load.h"
+#include "cli/print.h"
+#include "collector/analysis/chain.h"
+#include "collector/analysis/explain.h"
+#include "collector/analysis/timeline.h"
+
+enum {
+    NO_CALL = -1
+};
+
+struct settings {
+    int64_t top;
+    int64_t call;
+    bool json;
+    struct filter_options filter;
+};
+
+extern const struct command explain_command;
+
+static void write_thread(struct json *json, const struct model *model, uint32_t thread)
+{
+    if (!thread) {
+        json_null(json);
+        return;
+    }
+    json_begin_object(json);
+    print_thread_json(json, model, thread);
+    json_end_object(json);
+}
+
+static void write_competitors(struct json *json, const struct model *model,
+                              const competitor_list *competitors)
+{
+    json_begin_array(json);
+    vec_each (competitor, competitors) {
+        json_begin_object(json);
+        json_string(json_key(json, "name"), catalog_text(model->catalog, competitor->name));
+        print_id_json(json_key(json, "pid"),
+                      model->catalog->processes.items[competitor->process].pid);
+        json_int(json_key(json, "count"), competitor->count);
+        json_int(json_key(json, "ns"), competitor->ns);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_code(struct json *json, const struct model *model,
+                       const struct explanation *explanation)
+{
+    static const char *const states[] = {
+        [THREAD_RUNNING] = "running",
+        [THREAD_BLOCKED] = "blocked",
+        [THREAD_PREEMPTED] = "preempted",
+    };
+
+    json_begin_array(json_key(json, "functions"));
+    vec_each (function, &explanation->functions) {
+        json_begin_object(json);
+        json_string(json_key(json, "name"), catalog_text(model->catalog, function->name));
+        json_int(json_key(json, "ns"), function->ns);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_begin_array(json_key(json, "spots"));
+    vec_each (spot, &explanation->spots) {
+        if (!spot->stack)
+            continue;
+        json_begin_object(json);
+        json_string(json_key(json, "part"), part_name(spot->part));
+        json_string(json_key(json, "state"), states[spot->state]);
+        json_string(json_key(json, "syscall"), syscall_name(spot->syscall));
+        json_int(json_key(json, "ns"), spot->ns);
+        print_stack_json(json_key(json, "stack"), model, spot->stack);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_identity(struct json *json, const struct model *model, uint32_t id)
+{
+    const struct message *message = &model->messages.items[id];
+    const struct window *call = &model->windows.items[message->call];
+
+    json_int(json_key(json, "id"), id);
+    json_string(json_key(json, "name"), model_message_name(model, message));
+    json_string(json_key(json, "kind"), message_kind_name(message->kind));
+    print_thread_json(json, model, message->call ? call->thread : message->sender);
+    write_thread(json_key(json, "receiver"), model, model_responder(model, message));
+    json_string(json_key(json, "peer"),
+                message->peer ? catalog_text(model->catalog, message->peer) : NULL);
+}
+
+/* Fills the open object. */
+static void write_explanation(struct json *json, const struct model *model,
+                              const struct explanation *explanation)
+{
+    const struct window *call = &model->windows.items[explanation->call];
+
+    write_identity(json, model, explanation->message);
+    json_int(json_key(json, "start_ns"), explanation->start);
+    json_int(json_key(json, "duration_ns"), explanation->duration);
+    json_bool(json_key(json, "ended"), !explanation->call || window_is_whole(call));
+    json_bool(json_key(json, "stretched"),
+              model_is_stretched(model, &model->messages.items[explanation->message]));
+    json_string(json_key(json, "cause"), part_name(explanation->cause));
+    json_string(json_key(json, "verdict"), explanation->verdict);
+    json_begin_object(json_key(json, "parts"));
+    for (enum part part = 0; part < PART_COUNT; part++)
+        json_int(json_key(json, part_name(part)), explanation->parts[part]);
+    json_end_object(json);
+    json_begin_array(json_key(json, "notes"));
+    vec_each (note, &explanation->notes)
+        json_string(json, *note);
+    json_end_array(json);
+    print_stack_json(json_key(json, "stack"), model,
+                     explanation->call ? model_call_stack(model, call) : 0);
+    json_string(json_key(json, "site"),
+                call->site
+                    ? catalog_text(model->catalog, catalog_leaf(model->catalog, call->site)->name)
+                    : NULL);
+    write_code(json, model, explanation);
+    write_competitors(json_key(json, "ahead"), model, &explanation->ahead);
+    write_competitors(json_key(json, "reentered"), model, &explanation->reentered);
+    json_begin_array(json_key(json, "nested"));
+    vec_each (nested, &explanation->nested) {
+        json_begin_object(json);
+        write_explanation(json, model, nested->explanation);
+        json_string(json_key(json, "within"), part_name(nested->part));
+        json_int(json_key(json, "count"), nested->count);
+        json_int(json_key(json, "waited_ns"), nested->ns);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_chain(struct json *json, const struct model *model, uint32_t message)
+{
+    hop_list hops = chain_find(model, message);
+
+    json_begin_array(json);
+    vec_each (hop, &hops) {
+        json_begin_object(json);
+        write_identity(json, model, hop->message);
+        json_time(json_key(json, "start_ns"),
+                  message_first_seen(&model->messages.items[hop->message]));
+        json_time(json_key(json, "latency_ns"), hop->latency);
+        json_time(json_key(json, "handled_ns"), hop->handled);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    vec_free(&hops);
+}
+
+static void write_calls(const struct model *model, const u32_vec *calls, bool with_chain)
+{
+    struct explainer *explainer = explainer_create(model);
+    struct json *json = print_json_open();
+
+    json_begin_object(json);
+    json_begin_array(json_key(json, "calls"));
+    vec_each (call, calls) {
+        struct explanation *explanation = explain_message(explainer, *call);
+
+        json_begin_object(json);
+        write_explanation(json, model, explanation);
+        json_end_object(json);
+        explanation_destroy(explanation);
+    }
+    json_end_array(json);
+    if (with_chain)
+        write_chain(json_key(json, "chain"), model, calls->items[0]);
+    print_caveats_json(json, model);
+    json_end_object(json);
+    json_end_line(json);
+    print_json_close(json);
+    explainer_destroy(explainer);
+}
+
+static int explain_one(const struct model *model, const struct settings *settings)
+{
+    uint32_t id = (uint32_t)settings->call;
+
+    if (!settings->call || (uint64_t)settings->call >= model->messages.count) {
+        command_say("the recording has no message %" PRId64 "; 'ipcprof messages' lists its %s",
+                    settings->call, words_count(model->messages.count - 1, "message").text);
+        return EXIT_FAILED;
+    }
+    if (settings->json) {
+        write_calls(model, &(u32_vec){&id, 1, 1}, true);
+    } else {
+        print_message_story(model, id);
+        print_caveats(model);
+    }
+    return EXIT_OK;
+}
+
+static int explain_slowest(const struct model *model, const struct settings *settings)
+{
+    struct filter *filter = filter_options_apply(&settings->filter, model);
+
+    if (settings->json) {
+        u32_vec calls = explain_slowest_calls(model, filter, (size_t)settings->top);
+
+        write_calls(model, &calls, false);
+        vec_free(&calls);
+    } else {
+        print_slowest_calls(model, filter, (size_t)settings->top);
+        print_caveats(model);
+    }
+    filter_destroy(filter);
+    return EXIT_OK;
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings = {.top = EXPLAIN_DEFAULT_CALLS, .call = NO_CALL};
+    struct operands operands = command_parse(&explain_command, argc, argv, &settings);
+
+    filter_options_check(&explain_command, &settings.filter);
+
+    struct model *model = load_model(load_path(operands, 0), LOAD_WITH_TRACES);
+    int status = EXIT_FAILED;
+
+    if (model)
+        status = (settings.call == NO_CALL ? explain_slowest : explain_one)(model, &settings);
+    model_destroy(model);
+    filter_options_free(&settings.filter);
+    return status;
+}
+
+static const struct option options[] = {
+    {"top", 0, OPTION_NUMBER, offsetof(struct settings, top), "N",
+     "how many of the slowest calls (5); 0 for all", NULL},
+    {"call", 0, OPTION_NUMBER, offsetof(struct settings, call), "ID",
+     "this message, of any kind, and the chain that led to it", NULL},
+    {"json", 0, OPTION_FLAG, offsetof(struct settings, json), NULL, "print JSON", NULL},
+    FILTER_OPTIONS(struct settings, filter),
+    {0},
+};
+
+const struct command explain_command = {
+    .name = "explain",
+    .topic = TOPIC_ANALYSE,
+    .summary = "trace the slowest calls to their causes",
+    .operands = "[FILE]",
+    .description = "Splits each of the slowest sync calls into where its time went: in transit,\n"
+                   "queued behind other work, in the handler (running, blocked or without a CPU),\n"
+                   "or in nested calls, which are followed through any number of processes.\n",
+    .example = "ipcprof explain --top 3\nipcprof explain --call 17\n",
+    .options = options,
+    .max_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,307 @@
+/* Finds cycles of threads that wait for each other: in a call, or writing to a full socket. Each
+ * thread waits for at most one other, so a cycle is found by walking. */
+#include <sys/syscall.h>
+
+#include "collector/analysis/finders.h"
+#include "collector/analysis/timeline.h"
+#include "collector/analysis/words.h"
+
+enum {
+    EDGES_TOLD = 8
+};
+
+enum wait_kind {
+    WAIT_NONE,
+    WAIT_CALL,
+    WAIT_SOCKET,
+    WAIT_LOCK,
+};
+
+struct wait {
+    enum wait_kind kind;
+    uint32_t thread;
+    uint32_t message;
+    uint32_t awaited; /* a thread, or 0 if it is not known */
+    int64_t start;
+    int64_t end;
+    const struct timed_stack *stack;
+};
+
+typedef VEC(struct wait) wait_list;
+
+struct search {
+    const struct model *model;
+    struct receivers *receivers;
+    finding_list *findings;
+    uint32_t *last_sent; /* by thread */
+    uint32_t *walks;     /* by thread: the last walk that passed it */
+    int64_t *told_until; /* by thread: the end of its last wait in a cycle that is reported */
+    uint32_t walk;
+    wait_list path;
+};
+
+static bool is_write(int syscall)
+{
+    return syscall == SYS_write || syscall == SYS_writev || syscall == SYS_sendto ||
+           syscall == SYS_sendmsg || syscall == SYS_sendmmsg;
+}
+
+static bool is_mutex(const struct model *model, const struct timed_stack *stack)
+{
+    const struct catalog *catalog = model->catalog;
+    uint32_t at = stack->stack;
+
+    for (size_t depth = 0; at && depth < 3; depth++, at = catalog->stacks.items[at].caller) {
+        if (strstr(catalog_text(catalog, catalog_leaf(catalog, at)->name), "mutex_lock"))
+            return stack->syscall == SYS_futex;
+    }
+    return false;
+}
+
+/* Whether a thread is stuck writing its last message. */
+static bool is_writing(const struct search *search, const struct wait *wait, int64_t time)
+{
+    const struct message *message = &search->model->messages.items[search->last_sent[wait->thread]];
+    const int64_t *phases = message->phases;
+
+    if (!message->sender || message_sent_at(message) > time ||
+        (phases[PHASE_HANDLE] != TIME_UNKNOWN && phases[PHASE_HANDLE] <= time))
+        return false;
+    if (wait->stack && is_write(wait->stack->syscall))
+        return true;
+    return phases[PHASE_TRANSFER_START] != TIME_UNKNOWN &&
+           phases[PHASE_TRANSFER_END] == TIME_UNKNOWN && phases[PHASE_ARRIVE] == TIME_UNKNOWN &&
+           message->framework == FRAMEWORK_API;
+}
+
+static struct wait find_wait(struct search *search, uint32_t thread, int64_t time)
+{
+    const struct model *model = search->model;
+    const struct window *window = &model->windows.items[timeline_window_at(model, thread, time)];
+    struct stretch stretch = timeline_state_at(model, thread, time);
+    struct wait wait = {.thread = thread, .end = model_thread_end(model, thread)};
+
+    /* Without switches a blocked stack holds until the thread is next seen. */
+    wait.stack = timeline_last_stack(model, thread, stretch.state ? time : INT64_MIN, time);
+    if (wait.stack && wait.stack->origin != STACK_BLOCKED)
+        wait.stack = NULL;
+    if (time >= wait.end)
+        return wait;
+    if (window->thread && window->kind == WINDOW_CALL) {
+        const struct message *request = &model->messages.items[window->message];
+        const struct message *reply = &model->messages.items[request->partner];
+        const struct window *handler = &model->windows.items[model_handler(model, window->message)];
+
+        /* Once the handler is over, any thread might still reply. */
+        if (reply->sender && message_sent_at(reply) <= time &&
+            !(wait.stack && is_write(wait.stack->syscall)))
+            return wait;
+        if (handler->thread && handler->end <= time)
+            return wait;
+        wait.kind = WAIT_CALL;
+        wait.message = window->message;
+        wait.start = window->start;
+        wait.end = window->end;
+    } else if (is_writing(search, &wait, time)) {
+        wait.kind = WAIT_SOCKET;
+        wait.message = search->last_sent[thread];
+        wait.start = message_sent_at(&model->messages.items[wait.message]);
+        if (stretch.state == THREAD_BLOCKED)
+            wait.start = MAX(wait.start, stretch.start);
+    } else if (wait.stack && stretch.state == THREAD_BLOCKED && is_mutex(model, wait.stack)) {
+        wait.kind = WAIT_LOCK;
+        wait.start = stretch.start;
+        wait.end = stretch.end;
+    }
+    if (wait.message)
+        wait.awaited = receivers_find(search->receivers, &model->messages.items[wait.message]);
+    return wait;
+}
+
+/* A lock's holder is not seen. A thread of the same process that waits on this path is likely. */
+static uint32_t guess_holder(const struct search *search, uint32_t thread)
+{
+    vec_each (wait, &search->path) {
+        if (wait->kind == WAIT_CALL && model_process_of(search->model, wait->thread) ==
+                                           model_process_of(search->model, thread))
+            return wait->thread;
+    }
+    return 0;
+}
+
+static void add_edge(sentence *text, const struct model *model, const struct wait *wait)
+{
+    const char *name = model_message_name(model, &model->messages.items[wait->message]);
+    struct words awaited = words_thread(model, wait->awaited);
+
+    sentence_add(text, "%s ", words_thread(model, wait->thread).text);
+    if (wait->kind == WAIT_LOCK) {
+        sentence_add(text, "waits for a mutex that %s probably holds", awaited.text);
+    } else if (wait->kind == WAIT_SOCKET || (wait->stack && is_write(wait->stack->syscall))) {
+        sentence_add(text, "is stuck sending %s on a full socket", name);
+        if (wait->awaited)
+            sentence_add(text, " to %s", awaited.text);
+    } else if (wait->awaited) {
+        sentence_add(text, "waits for %s to answer %s", awaited.text, name);
+    } else {
+        sentence_add(text, "waits for an answer to %s", name);
+    }
+}
+
+/* Reports the waits as a deadlock if they all lasted long enough together. */
+static void report(struct search *search, const struct wait *waits, size_t count)
+{
+    const struct model *model = search->model;
+    int64_t start = INT64_MIN;
+    int64_t end = INT64_MAX;
+
+    for (const struct wait *wait = waits; wait < waits + count; wait++) {
+        if (search->told_until[wait->thread] > wait->start)
+            return;
+        start = MAX(start, wait->start);
+        end = MIN(end, wait->end);
+    }
+    if (count < 2 || end - start < HANG_TIME)
+        return;
+
+    struct finding finding = {FINDING_DEADLOCK, .start = start, .duration = end - start,
+                              .count = count};
+    sentence text = {0};
+
+    sentence_add(&text,
+                 waits->awaited ? "%zu threads wait for each other in a cycle from %s on, for %s: "
+                                : "%zu threads wait, and no recorded thread is left to take their "
+                                  "messages, from %s on, for %s: ",
+                 count, words_moment(start).text, units_duration(end - start).text);
+    for (const struct wait *wait = waits; wait < waits + count; wait++) {
+        const char *role = wait->kind == WAIT_CALL     ? "caller"
+                           : wait->kind == WAIT_SOCKET ? "sender"
+                                                       : "receiver";
+
+        search->told_until[wait->thread] = wait->end;
+        vec_push(&finding.witnesses, finding_witness(wait->thread, wait->stack, role));
+        if (wait->message)
+            finding_add_message(&finding, model, wait->message);
+        if (wait < waits + EDGES_TOLD) {
+            sentence_add(&text, "%s", wait == waits ? "" : "; ");
+            add_edge(&text, model, wait);
+        }
+    }
+    sentence_add(&text, count > EDGES_TOLD ? "; and so on." : ".");
+    finding.text = text.items;
+    vec_push(search->findings, finding);
+}
+
+static void walk_from(struct search *search, uint32_t thread, int64_t time)
+{
+    search->walk++;
+    search->path.count = 0;
+    while (thread && search->walks[thread] != search->walk) {
+        struct wait wait = find_wait(search, thread, time);
+
+        if (wait.kind == WAIT_LOCK)
+            wait.awaited = guess_holder(search, thread);
+        search->walks[thread] = search->walk;
+        vec_push(&search->path, wait);
+        thread = wait.awaited;
+    }
+    for (size_t i = 0; thread && i < search->path.count; i++) {
+        if (search->path.items[i].thread == thread)
+            report(search, &search->path.items[i], search->path.count - i);
+    }
+}
+
+/* Whether a thread only waits for its children. Launchers emit nothing, so may have no stack. */
+static bool is_bystander(const struct search *search, const struct wait *wait)
+{
+    const struct model *model = search->model;
+    uint32_t process = model_process_of(model, wait->thread);
+
+    if (wait->stack)
+        return wait->stack->syscall == SYS_wait4 || wait->stack->syscall == SYS_waitid;
+    if (search->last_sent[wait->thread] || model->timelines.items[wait->thread].windows.count)
+        return false;
+    vec_each (child, &model->catalog->processes) {
+        if (child->parent == process)
+            return true;
+    }
+    return false;
+}
+
+/* Threads may lock up on their very first messages, before any channel has shown its receiver.
+ * That is still certain if every other thread only waits for its children. */
+static void search_standstill(struct search *search, int64_t time)
+{
+    const struct model *model = search->model;
+    bool is_aimless = false;
+
+    search->path.count = 0;
+    for (uint32_t thread = 1; thread < model->catalog->threads.count; thread++) {
+        if (model->catalog->threads.items[thread].start > time ||
+            model_thread_end(model, thread) <= time)
+            continue;
+
+        struct wait wait = find_wait(search, thread, time);
+
+        if (wait.kind == WAIT_CALL || wait.kind == WAIT_SOCKET) {
+            if (model->messages.items[wait.message].peer)
+                return;
+            is_aimless |= !wait.awaited;
+            wait.awaited = 0;
+            vec_push(&search->path, wait);
+        } else if (!is_bystander(search, &wait)) {
+            return;
+        }
+    }
+    if (is_aimless)
+        report(search, search->path.items, search->path.count);
+}
+
+void find_deadlocks(struct receivers *receivers, finding_list *findings)
+{
+    const struct model *model = receivers->model;
+    size_t threads = model->catalog->threads.count;
+    struct search search = {
+        .model = model,
+        .receivers = receivers,
+        .findings = findings,
+        .last_sent = memory_new(threads, sizeof(uint32_t)),
+        .walks = memory_new(threads, sizeof(uint32_t)),
+        .told_until = memory_new(threads, sizeof(int64_t)),
+    };
+    size_t walks_left = MAX_HANGS;
+    int64_t standstill = TIME_UNKNOWN;
+
+    for (uint32_t id = 1; id < model->messages.count; id++) {
+        const struct message *message = &model->messages.items[id];
+
+        search.last_sent[message->transfer_thread ? message->transfer_thread : message->sender] =
+            id;
+    }
+
+    /* A cycle ends with the recording, with its threads, or when one of its calls gives up. */
+    for (size_t id = model->windows.count; --id && walks_left;) {
+        const struct window *call = &model->windows.items[id];
+
+        if (call->kind == WINDOW_CALL && call->end - call->start >= HANG_TIME &&
+            (call->flags & WINDOW_OPEN || model->messages.items[call->message].status)) {
+            walk_from(&search, call->thread, finding_last_moment(call));
+            standstill = MAX(standstill, finding_last_moment(call));
+            walks_left--;
+        }
+    }
+    for (uint32_t thread = 1; thread < threads; thread++) {
+        int64_t time = model_thread_end(model, thread) - HANG_MARGIN;
+
+        if (find_wait(&search, thread, time).kind == WAIT_SOCKET) {
+            walk_from(&search, thread, time);
+            standstill = MAX(standstill, time);
+        }
+    }
+    if (standstill != TIME_UNKNOWN)
+        search_standstill(&search, standstill);
+    vec_free(&search.path);
+    free(search.last_sent);
+    free(search.walks);
+    free(search.told_until);
+}

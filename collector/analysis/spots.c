@@ -1,0 +1,340 @@
+/* Weighs the stacks that threads were in during a call's segments, and finds where the time went.
+ */
+#include "collector/analysis/explainer.h"
+#include "collector/analysis/timeline.h"
+
+enum {
+    STATE_COUNT = THREAD_PREEMPTED + 1,
+    GROUP_COUNT = PART_COUNT * 2 * STATE_COUNT,
+    SPOTS_OF_A_GROUP = 3,
+    MAX_FUNCTIONS = 200,
+    /* A callee is followed while it has this share of its group's time. */
+    HOT_DIVISOR = 5,
+    /* And a spot is worth listing with this one. */
+    LISTED_DIVISOR = 10
+};
+
+struct weight {
+    int64_t ns;
+    uint32_t stack;
+    int16_t syscall;
+    bool is_sampled;
+};
+
+/* The time of one part in one state, inside other handlers or outside them. */
+struct group {
+    VEC(struct weight) weights;
+    int64_t total;
+};
+
+struct weighing {
+    const struct model *model;
+    const struct explanation *explanation;
+    struct group groups[GROUP_COUNT];
+    struct map numbers; /* (group and system call, stack) -> index + 1 */
+};
+
+static size_t group_index(const struct weighing *weighing, const struct segment *segment,
+                          unsigned state)
+{
+    bool in_handler = weighing->model->windows.items[segment->window].kind == WINDOW_HANDLER;
+
+    return (segment->part * 2u + in_handler) * STATE_COUNT + state;
+}
+
+static void add_weight(struct weighing *weighing, size_t index, const struct timed_stack *stack,
+                       int64_t ns)
+{
+    struct group *group = &weighing->groups[index];
+    uint64_t key = index << 32 | (uint64_t)stack->origin << 16 | (uint16_t)stack->syscall;
+    uint64_t number = map_get(&weighing->numbers, key, stack->stack);
+
+    if (!number) {
+        vec_push(&group->weights,
+                 (struct weight){0, stack->stack, stack->syscall, stack->origin == STACK_SAMPLED});
+        number = group->weights.count;
+        map_put(&weighing->numbers, key, stack->stack, number);
+    }
+    group->weights.items[number - 1].ns += ns;
+}
+
+/* A preempted thread gives no samples. It stands where it ran just before, or else just after. */
+static void weigh_preempted(struct weighing *weighing, const struct segment *segment)
+{
+    const struct model *model = weighing->model;
+    const struct timeline *timeline = &model->timelines.items[segment->thread];
+    const struct explanation *explanation = weighing->explanation;
+    uint32_t window = timeline_window_at(model, segment->thread, segment->start);
+    size_t after = timeline_stacks_until(timeline, segment->start);
+
+    for (size_t i = after ? after - 1 : 0; i <= after && i < timeline->stacks.count; i++) {
+        const struct timed_stack *stack = &timeline->stacks.items[i];
+
+        if (stack->origin != STACK_BLOCKED && stack->time >= explanation->start &&
+            stack->time < explanation->start + explanation->duration &&
+            timeline_window_at(model, segment->thread, stack->time) == window) {
+            add_weight(weighing, group_index(weighing, segment, THREAD_PREEMPTED), stack,
+                       segment->end - segment->start);
+            return;
+        }
+    }
+}
+
+static void weigh_segment(struct weighing *weighing, const struct segment *segment)
+{
+    const struct model *model = weighing->model;
+    const struct timeline *timeline = &model->timelines.items[segment->thread];
+    size_t first = timeline_stacks_until(timeline, segment->start - 1);
+
+    weighing->groups[group_index(weighing, segment, segment->state)].total +=
+        segment->end - segment->start;
+    if (segment->state == THREAD_PREEMPTED) {
+        weigh_preempted(weighing, segment);
+        return;
+    }
+    for (size_t i = first ? first - 1 : 0; i < timeline->stacks.count; i++) {
+        const struct timed_stack *stack = &timeline->stacks.items[i];
+        enum thread_state state = stack->origin == STACK_BLOCKED ? THREAD_BLOCKED : THREAD_RUNNING;
+        int64_t ns =
+            MIN(stack->time + stack->duration, segment->end) - MAX(stack->time, segment->start);
+
+        if (stack->time >= segment->end)
+            break;
+        if (stack->origin == STACK_SAMPLED)
+            ns = stack->time >= segment->start ? model->recording->info.sample_interval : 0;
+        if (ns > 0 && stack->stack && (segment->state == state || segment->state == THREAD_UNKNOWN))
+            add_weight(weighing, group_index(weighing, segment, state), stack, ns);
+    }
+}
+
+/* Samples only estimate time that switches measured, so they are scaled to fit it. Too few of them
+ * are left as they are: the rest went in the kernel. Returns the time that has a stack. */
+static int64_t fit_samples(struct group *group)
+{
+    int64_t sampled = 0;
+    int64_t exact = 0;
+
+    vec_each (weight, &group->weights)
+        *(weight->is_sampled ? &sampled : &exact) += weight->ns;
+
+    int64_t room = MAX(group->total - exact, 0);
+
+    if (!sampled || !group->total || sampled < room / 3 * 2)
+        return sampled + exact;
+    vec_each (weight, &group->weights) {
+        if (weight->is_sampled)
+            weight->ns = (int64_t)((double)weight->ns * (double)room / (double)sampled);
+    }
+    return room + exact;
+}
+
+/* A node of the call tree by function. Weights end at nodes; `stack` is one of its stacks. */
+struct node {
+    int64_t self;
+    int64_t total;
+    uint32_t parent;
+    uint32_t stack;
+    uint32_t heaviest_child;
+    int16_t syscall;
+};
+
+struct tree {
+    const struct catalog *catalog;
+    VEC(struct node) nodes; /* a child follows its parent; entry 0 is the root */
+    struct map by_stack;
+    struct map by_function; /* (parent, name and system call) -> node */
+    u32_vec pending;
+};
+
+static uint32_t find_child(struct tree *tree, uint32_t parent, uint32_t stack, int16_t syscall)
+{
+    uint64_t key = (uint64_t)catalog_leaf(tree->catalog, stack)->name << 16 | (uint16_t)syscall;
+    uint32_t node = (uint32_t)map_get(&tree->by_function, parent, key);
+
+    if (!node) {
+        node = (uint32_t)tree->nodes.count;
+        vec_push(&tree->nodes, (struct node){.parent = parent, .stack = stack, .syscall = syscall});
+        map_put(&tree->by_function, parent, key, node);
+    }
+    return node;
+}
+
+static void add_to_tree(struct tree *tree, const struct weight *weight)
+{
+    uint32_t stack = tree->catalog->stacks.items[weight->stack].caller;
+    uint32_t node = 0;
+
+    for (; stack && !(node = (uint32_t)map_get(&tree->by_stack, stack, 0));
+         stack = tree->catalog->stacks.items[stack].caller)
+        vec_push(&tree->pending, stack);
+    while (tree->pending.count) {
+        stack = tree->pending.items[--tree->pending.count];
+        node = find_child(tree, node, stack, SYSCALL_NONE);
+        map_put(&tree->by_stack, stack, 0, node);
+    }
+    node = find_child(tree, node, weight->stack, weight->syscall);
+    tree->nodes.items[node].self += weight->ns;
+}
+
+static void sum_tree(struct tree *tree)
+{
+    struct node *nodes = tree->nodes.items;
+
+    vec_each (node, &tree->nodes) {
+        node->total = node->self;
+        node->heaviest_child = 0;
+    }
+    for (uint32_t id = (uint32_t)tree->nodes.count - 1; id; id--) {
+        struct node *parent = &nodes[nodes[id].parent];
+
+        parent->total += nodes[id].total;
+        if (!parent->heaviest_child || nodes[id].total >= nodes[parent->heaviest_child].total)
+            parent->heaviest_child = id;
+    }
+}
+
+static void free_tree(struct tree *tree)
+{
+    vec_free(&tree->nodes);
+    vec_free(&tree->pending);
+    map_free(&tree->by_stack);
+    map_free(&tree->by_function);
+}
+
+/* Takes the deepest function that still has a good share out of the tree, with its callees. */
+static struct node take_hot_node(struct tree *tree, int64_t whole)
+{
+    struct node *nodes = tree->nodes.items;
+    uint32_t hot = 0;
+
+    sum_tree(tree);
+    for (uint32_t child; (child = nodes[hot].heaviest_child); hot = child) {
+        int64_t share = MIN(whole / HOT_DIVISOR, nodes[hot].total / 2);
+
+        if (hot && (nodes[child].total < share || nodes[child].total < nodes[hot].self))
+            break;
+    }
+
+    struct node taken = nodes[hot];
+
+    /* A negative total marks the subtree, until the next sum. */
+    for (uint32_t id = hot; id < tree->nodes.count; id++) {
+        if (id == hot || nodes[nodes[id].parent].total < 0) {
+            nodes[id].total = -1;
+            nodes[id].self = 0;
+        }
+    }
+    return taken;
+}
+
+static void add_spots(struct explanation *explanation, const struct catalog *catalog,
+                      struct group *group, size_t index)
+{
+    struct hot_spot spot = {
+        .syscall = SYSCALL_NONE,
+        .part = (uint8_t)(index / STATE_COUNT / 2),
+        .state = (uint8_t)(index % STATE_COUNT),
+        .in_handler = index / STATE_COUNT % 2,
+    };
+    struct tree tree = {.catalog = catalog};
+    int64_t seen = fit_samples(group);
+
+    spot.ns = group->total - seen;
+    if (spot.ns > group->total / LISTED_DIVISOR)
+        vec_push(&explanation->spots, spot);
+    if (!group->weights.count)
+        return;
+    vec_resize(&tree.nodes, 1);
+    vec_each (weight, &group->weights)
+        add_to_tree(&tree, weight);
+    for (size_t i = 0; i < SPOTS_OF_A_GROUP; i++) {
+        struct node node = take_hot_node(&tree, seen);
+
+        if (node.total <= (i ? seen / LISTED_DIVISOR : 0))
+            break;
+        spot.ns = node.total;
+        spot.stack = node.stack;
+        spot.syscall = node.syscall;
+        vec_push(&explanation->spots, spot);
+    }
+    free_tree(&tree);
+}
+
+struct function_sum {
+    struct function_time function;
+    uint32_t last_weight; /* so that a recursive function counts once */
+    uint32_t height;      /* above the leaf */
+};
+
+static int compare_functions(const void *a, const void *b)
+{
+    const struct function_sum *first = a;
+    const struct function_sum *second = b;
+    int order = COMPARE(second->function.ns, first->function.ns);
+
+    return order ? order : COMPARE(first->height, second->height);
+}
+
+static bool is_receivers_part(enum part part)
+{
+    return part >= PART_QUEUE && part <= PART_NESTED_CALL;
+}
+
+static void add_functions(struct explanation *explanation, const struct weighing *weighing)
+{
+    const struct catalog *catalog = weighing->model->catalog;
+    VEC(struct function_sum) sums = {0};
+    struct map numbers = {0};
+    uint32_t serial = 0;
+
+    vec_reserve(&sums, 1);
+    for (size_t index = 0; index < GROUP_COUNT; index++) {
+        if (!is_receivers_part((enum part)(index / STATE_COUNT / 2)))
+            continue;
+        vec_each (weight, &weighing->groups[index].weights) {
+            uint32_t height = 0;
+
+            serial++;
+            for (uint32_t at = weight->stack; at; at = catalog->stacks.items[at].caller, height++) {
+                uint32_t name = catalog_leaf(catalog, at)->name;
+
+                if (!map_get(&numbers, name, 0)) {
+                    vec_push(&sums, (struct function_sum){{0, name}, 0, height});
+                    map_put(&numbers, name, 0, sums.count);
+                }
+
+                struct function_sum *sum = &sums.items[map_get(&numbers, name, 0) - 1];
+
+                sum->function.ns += sum->last_weight == serial ? 0 : weight->ns;
+                sum->last_weight = serial;
+            }
+        }
+    }
+    vec_sort(&sums, compare_functions);
+    for (size_t i = 0; i < MIN(sums.count, MAX_FUNCTIONS) && sums.items[i].function.ns; i++)
+        vec_push(&explanation->functions, sums.items[i].function);
+    vec_free(&sums);
+    map_free(&numbers);
+}
+
+static int compare_spots(const void *a, const void *b)
+{
+    return COMPARE(((const struct hot_spot *)b)->ns, ((const struct hot_spot *)a)->ns);
+}
+
+void spots_find(const struct explainer *explainer, struct explanation *explanation)
+{
+    struct weighing weighing = {.model = explainer->model, .explanation = explanation};
+
+    vec_each (segment, &explainer->segments) {
+        if (segment->thread && segment->part != PART_UNKNOWN)
+            weigh_segment(&weighing, segment);
+    }
+    for (size_t index = 0; index < GROUP_COUNT; index++)
+        add_spots(explanation, explainer->model->catalog, &weighing.groups[index], index);
+    vec_sort(&explanation->spots, compare_spots);
+    add_functions(explanation, &weighing);
+    for (size_t index = 0; index < GROUP_COUNT; index++)
+        vec_free(&weighing.groups[index].weights);
+    map_free(&weighing.numbers);
+}
