@@ -15,6 +15,7 @@ static const struct {
     [GAP_MISSING_CODE] = {"missing_code", "the code is not in the recording"},
     [GAP_BAD_TRACE] = {"bad_trace", "the packets could not be decoded"},
     [GAP_DAMAGED] = {"damaged", "part of the trace is missing from the file"},
+    [GAP_RETURN_LOST] = {"return_lost", "a return went to a call that an earlier gap hid"},
 };
 
 const char *trace_gap_text(enum trace_gap_reason reason)
@@ -25,4 +26,55 @@ const char *trace_gap_text(enum trace_gap_reason reason)
 const char *trace_gap_name(enum trace_gap_reason reason)
 {
     return reasons[reason < GAP_REASON_COUNT ? reason : 0].name;
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    return COMPARE(((const struct trace_span *)a)->start, ((const struct trace_span *)b)->start);
+}
+
+void spans_normalise(span_vec *spans)
+{
+    size_t kept = 0;
+
+    vec_sort(spans, compare_starts);
+    vec_each (span, spans) {
+        struct trace_span *last = kept ? &spans->items[kept - 1] : NULL;
+
+        if (last && span->start <= last->end)
+            last->end = MAX(last->end, span->end);
+        else if (span->start <= span->end)
+            spans->items[kept++] = *span;
+    }
+    spans->count = kept;
+}
+
+span_vec spans_intersect(const span_vec *a, const span_vec *b)
+{
+    span_vec both = {0};
+    size_t first = 0;
+
+    if (!a->count)
+        return both;
+    /* `a` is usually a few spans, and `b` may be very many. */
+    for (size_t high = b->count; first < high;) {
+        size_t middle = first + (high - first) / 2;
+
+        if (b->items[middle].end < a->items[0].start)
+            first = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t i = 0, j = first; i < a->count && j < b->count;) {
+        struct trace_span span = {MAX(a->items[i].start, b->items[j].start),
+                                  MIN(a->items[i].end, b->items[j].end)};
+
+        if (span.start <= span.end)
+            vec_push(&both, span);
+        if (a->items[i].end < b->items[j].end)
+            i++;
+        else
+            j++;
+    }
+    return both;
 }

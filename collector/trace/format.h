@@ -1,9 +1,11 @@
-/* What the storing and the reading side of traces share. The numbers are part of the file format. */
+/* What the storing and the reading side of traces share. The numbers are part of the file format.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "collector/base/vec.h"
 #include "collector/store/records.h"
 
 enum trace_chunk_kind {
@@ -45,6 +47,7 @@ enum trace_gap_reason {
     GAP_MISSING_CODE = 8, /* anonymous code, or a file that could not be read */
     GAP_BAD_TRACE = 9,    /* packets that are malformed or do not fit the code */
     GAP_DAMAGED = 10,     /* the recording lacks some of a stream's chunks */
+    GAP_RETURN_LOST = 11, /* a compressed return to a call that was made in an earlier gap */
     GAP_REASON_COUNT
 };
 
@@ -59,3 +62,11 @@ struct trace_span {
     int64_t start;
     int64_t end;
 };
+
+typedef VEC(struct trace_span) span_vec;
+
+/* Sorts the spans, and joins those that touch. */
+void spans_normalise(span_vec *spans);
+
+/* The times that are in both of two normalised lists. */
+span_vec spans_intersect(const span_vec *a, const span_vec *b);

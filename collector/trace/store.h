@@ -62,3 +62,6 @@ void trace_store_end_process(struct trace_store *store, uint32_t process);
 
 /* The paths of the files that traces ran and that could not be read; NULL past the last. */
 const char *trace_store_missing_file(const struct trace_store *store, size_t index);
+
+/* The latest time that any stretch reached. */
+int64_t trace_store_end(const struct trace_store *store);
