@@ -124,11 +124,15 @@ static void record_name(struct event *event, uint64_t address)
 
 static void take_cue(struct event *event, enum cue cue, uint64_t answer)
 {
-    ptrace(PTRACE_POKEDATA, event->tid, answer, 1L);
+    long state = event->page->aux_tail > event->read_mark ? CUE_READ : CUE_TRACED;
+
+    ptrace(PTRACE_POKEDATA, event->tid, answer, state);
     if (cue == CUE_OVERFLOW)
         encoder_overflow(event->encoder, OVERFLOW_STEPS);
-    if (cue == CUE_VIRTUAL_MACHINE)
+    if (cue == CUE_VIRTUAL_MACHINE) {
         event->flags |= PERF_AUX_FLAG_PARTIAL;
+        event->read_mark = UINT64_MAX;
+    }
     if ((cue == CUE_FLOOD || cue == CUE_SILENT_FLOOD) && !event->overwrites) {
         /* One byte is left, for the start of a packet. */
         buffers_write(event, NULL, event->limit - event->written - 1);
@@ -233,6 +237,8 @@ void cpu_enable(struct event *event)
         return;
     if (event->attr.mmap2 && !event->enabled)
         code_maps_update(&event->maps, event->pid, 0);
+    if (!event->enabled)
+        event->read_mark = event->written;
     event->enabled = true;
     if (stepper_of(tid) || ptrace(PTRACE_SEIZE, tid, NULL, STEPPER_OPTIONS) != 0)
         return;

@@ -2,7 +2,6 @@
  * kernel refuses. So accidents strike at known places, however loaded the machine is. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/prctl.h>
 
 enum {
@@ -17,11 +16,16 @@ enum cue {
     CUE_VIRTUAL_MACHINE, /* the packets up to the next pause are flagged as partial */
 };
 
-/* Returns whether the thread is being traced. */
-static inline bool cue_model(enum cue cue)
-{
-    volatile long traced = 0;
+enum cue_answer {
+    CUE_UNTRACED,
+    CUE_TRACED,
+    CUE_READ, /* and the reader has taken packets since it last switched the event on */
+};
 
-    prctl(CUE_PRCTL, cue, &traced, 0, 0);
-    return traced;
+static inline enum cue_answer cue_model(enum cue cue)
+{
+    volatile long answer = CUE_UNTRACED;
+
+    prctl(CUE_PRCTL, cue, &answer, 0, 0);
+    return (enum cue_answer)answer;
 }

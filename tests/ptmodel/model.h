@@ -69,6 +69,7 @@ struct event {
     uint64_t watermark;
     uint64_t published; /* the head that the reader knows */
     uint64_t written;   /* the one that only the CPU knows */
+    uint64_t read_mark; /* a tail past this shows that the reader is following */
     uint64_t limit;
     uint64_t next_wakeup;
     uint64_t flags; /* for the next record */
