@@ -77,6 +77,8 @@ static pid_t start(char **command, const sigset_t *mask)
     setenv("ASAN_OPTIONS", memory_format("verify_asan_link_order=0:%s", sanitizer ? sanitizer : ""),
            1);
     setenv(MODEL_ROOT_VARIABLE, settings.root, 1);
+    if (settings.paranoid > 2)
+        setenv(MODEL_FORBIDS_VARIABLE, "1", 1);
     sigprocmask(SIG_SETMASK, mask, NULL);
     execvp(command[0], command);
     perror(command[0]);

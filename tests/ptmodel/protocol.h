@@ -11,6 +11,8 @@
 /* A folder with the model's socket, and with files that hide those of /sys and /proc. */
 #define MODEL_ROOT_VARIABLE "PTMODEL_ROOT"
 #define MODEL_SOCKET "socket"
+/* Set where perf_event_paranoid forbids events of every type. */
+#define MODEL_FORBIDS_VARIABLE "PTMODEL_FORBIDS"
 
 enum {
     MODEL_PMU_TYPE = 57

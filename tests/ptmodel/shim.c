@@ -105,7 +105,8 @@ UNCHECKED long syscall(long number, ...)
     va_end(arguments);
 
     const struct perf_event_attr *attr = (const void *)words[0];
-    if (number == SYS_perf_event_open && root && attr->type == MODEL_PMU_TYPE)
+    if (number == SYS_perf_event_open && root &&
+        (attr->type == MODEL_PMU_TYPE || getenv(MODEL_FORBIDS_VARIABLE)))
         return open_event(attr, (int)words[1], (int)words[2]);
     return real_call(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
