@@ -1,0 +1,73 @@
+#include "collector/tracing/kernel.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "collector/capture/proc.h"
+
+bool kernel_read(char *text, size_t capacity, const char *path_format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+
+    va_start(arguments, path_format);
+    vsnprintf(path, sizeof(path), path_format, arguments);
+    va_end(arguments);
+
+    text[0] = '\0';
+    return read_text(path, text, capacity);
+}
+
+int kernel_open_event(struct perf_event_attr *attr, pid_t tid)
+{
+    return (int)syscall(SYS_perf_event_open, attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+bool kernel_switch_event(int fd, bool on)
+{
+    return ioctl(fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) == 0;
+}
+
+void kernel_close_event(int fd)
+{
+    close(fd);
+}
+
+void *kernel_map_event(int fd, size_t size, size_t offset)
+{
+    void *address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+
+    return address == MAP_FAILED ? NULL : address;
+}
+
+void kernel_unmap_event(void *address, size_t size)
+{
+    munmap(address, size);
+}
+
+uint64_t kernel_lock_limit(void)
+{
+    struct rlimit limit = {0};
+
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    return limit.rlim_cur == RLIM_INFINITY ? UINT64_MAX : limit.rlim_cur;
+}
+
+unsigned kernel_cpu_count(void)
+{
+    long count = sysconf(_SC_NPROCESSORS_ONLN);
+
+    return count > 0 ? (unsigned)count : 1;
+}
+
+uint64_t kernel_ticks(void)
+{
+    __builtin_ia32_lfence();
+    return __builtin_ia32_rdtsc();
+}

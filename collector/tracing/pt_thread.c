@@ -1,0 +1,213 @@
+#include "collector/tracing/pt_thread.h"
+
+#include <stdio.h>
+
+#include "collector/tracing/kernel.h"
+#include "markers/gate.h"
+
+/* How long a thread that got no stream goes without before the next try. */
+#define RETRY_DELAY (100 * MILLISECOND)
+/* How long after its last chosen window a thread's buffer may be given to another. */
+#define IDLE_TIME (500 * MILLISECOND)
+
+static void tell(struct pt_tracer *tracer, struct pt_thread *thread, enum trace_gap_reason reason,
+                 const char *text)
+{
+    if (!cutter_in_window(thread->cutter) || thread->told & 1u << reason)
+        return;
+    thread->told |= 1u << reason;
+    shipper_notice(tracer->shipper, thread->process, text);
+}
+
+static void tell_of_memory(struct pt_tracer *tracer, struct pt_thread *thread,
+                           enum trace_gap_reason reason, const char *what)
+{
+    char text[256];
+
+    snprintf(text, sizeof(text),
+             "%s; choose fewer windows with --trace-only, or allow more locked memory: `ipcprof "
+             "doctor` says how",
+             what);
+    tell(tracer, thread, reason, text);
+}
+
+static void add_packets(void *context, const void *packets, size_t size)
+{
+    struct pt_thread *thread = context;
+
+    thread->last_read = kernel_ticks();
+    cutter_add(thread->cutter, packets, size, thread->last_read);
+}
+
+static enum trace_gap_reason read_stream(struct pt_tracer *tracer, struct pt_thread *thread)
+{
+    switch (pt_stream_read(&thread->stream, add_packets, thread)) {
+    case PT_TRUNCATED:
+        tell_of_memory(tracer, thread, GAP_BUFFER_FULL, "a thread filled its Intel PT buffer");
+        cutter_break(thread->cutter, GAP_BUFFER_FULL);
+        return GAP_BUFFER_FULL;
+    case PT_PARTIAL:
+        tell(tracer, thread, GAP_REFUSED,
+             "this processor cannot trace while virtual machines run on it; stop them");
+        cutter_break(thread->cutter, GAP_REFUSED);
+        return GAP_REFUSED;
+    default:
+        return 0;
+    }
+}
+
+static void release_stream(struct pt_tracer *tracer, struct pt_thread *thread)
+{
+    pt_budget_return(&tracer->budget, thread->stream.size);
+    pt_stream_close(&thread->stream);
+}
+
+void pt_thread_close(struct pt_tracer *tracer, struct pt_thread *thread,
+                     enum trace_gap_reason reason)
+{
+    uint64_t now = kernel_ticks();
+
+    pt_stream_switch(&thread->stream, false);
+    read_stream(tracer, thread);
+    cutter_stop(thread->cutter, now, reason);
+    release_stream(tracer, thread);
+}
+
+/* Closes the stream that has gone longest without a chosen window, if one is idle. */
+static bool evict(struct pt_tracer *tracer)
+{
+    struct pt_thread *idlest = NULL;
+
+    vec_each (entry, &tracer->threads) {
+        struct pt_thread *thread = *entry;
+
+        if (thread->stream.size && !thread->lent && !cutter_in_window(thread->cutter) &&
+            (!idlest || thread->last_chosen < idlest->last_chosen))
+            idlest = thread;
+    }
+    if (!idlest || (idlest->last_chosen &&
+                    ticks_elapsed(tracer->host, idlest->last_chosen, kernel_ticks()) < IDLE_TIME))
+        return false;
+    pt_thread_close(tracer, idlest, GAP_NO_MEMORY);
+    return true;
+}
+
+/* Opens a stream of `size`, or a smaller one if the kernel has less room than the budget. */
+static enum pt_open_result open_largest(struct pt_tracer *tracer, struct pt_thread *thread,
+                                        size_t size, struct error *error)
+{
+    for (; size >= PT_MIN_BUFFER; size /= 2) {
+        enum pt_open_result result =
+            pt_stream_open(&thread->stream, &tracer->device, thread->tid, size, error);
+
+        if (result == PT_OPENED)
+            pt_budget_take(&tracer->budget, size);
+        if (result != PT_NO_MEMORY)
+            return result;
+        pt_budget_refused(&tracer->budget, size);
+    }
+    return PT_NO_MEMORY;
+}
+
+/* `waiting_since` is 0, or when the thread began to wait for this at the start of its first window.
+ * While it waits it runs nothing of its own, so the stream misses nothing. */
+static void start_stream(struct pt_tracer *tracer, struct pt_thread *thread, size_t size,
+                         uint64_t waiting_since)
+{
+    struct error error;
+    enum pt_open_result result = open_largest(tracer, thread, size, &error);
+
+    thread->last_try = kernel_ticks();
+    thread->next_try = result == PT_OPENED ? 0 : RETRY_DELAY;
+    if (result == PT_OPENED && !pt_stream_switch(&thread->stream, true)) {
+        error_format(&error, "cannot switch Intel PT on: %m; --trace=soft does without it");
+        release_stream(tracer, thread);
+        thread->next_try = RETRY_DELAY;
+        result = PT_REFUSED;
+    }
+
+    uint64_t now = kernel_ticks();
+    bool still_waits =
+        waiting_since && waiting_since <= now &&
+        ticks_elapsed(tracer->host, waiting_since, now) < GATE_TIMEOUT_MS * MILLISECOND;
+    if (result == PT_OPENED) {
+        cutter_start(thread->cutter, still_waits ? 0 : now, TRACE_JOIN_ANYWHERE);
+    } else if (result == PT_NO_MEMORY) {
+        tell_of_memory(tracer, thread, GAP_NO_MEMORY, "a thread could get no Intel PT buffer");
+        cutter_stop(thread->cutter, 0, GAP_NO_MEMORY);
+    } else if (result == PT_REFUSED) {
+        tell(tracer, thread, GAP_REFUSED, error.text);
+        cutter_stop(thread->cutter, 0, GAP_REFUSED);
+    }
+}
+
+/* The size of the next buffer, after taking back idle ones if there is no room. */
+static size_t make_room(struct pt_tracer *tracer)
+{
+    while (!pt_budget_offer(&tracer->budget) && evict(tracer))
+        continue;
+    return pt_budget_offer(&tracer->budget);
+}
+
+void pt_thread_start_for_gate(struct pt_tracer *tracer, struct pt_thread *thread, uint64_t since)
+{
+    /* A thread asks again if its program closed the descriptor, which may have been off. */
+    if (thread->stream.size)
+        pt_stream_switch(&thread->stream, true);
+    else
+        start_stream(tracer, thread, make_room(tracer), since);
+}
+
+void pt_thread_start_if_due(struct pt_tracer *tracer, struct pt_thread *thread, uint64_t now)
+{
+    if (thread->stream.size ||
+        (thread->last_try && ticks_elapsed(tracer->host, thread->last_try, now) < thread->next_try))
+        return;
+
+    /* A thread whose windows have not been chosen so far is traced in case the next one is, but
+     * only with memory that is plainly spare. */
+    if (cutter_in_window(thread->cutter))
+        start_stream(tracer, thread, make_room(tracer), 0);
+    else if (!thread->last_try && tracer->budget.used < tracer->budget.total / 2)
+        start_stream(tracer, thread, pt_budget_offer(&tracer->budget), 0);
+}
+
+/* The trace is broken already, so this is the time to change to a larger buffer. */
+static void recover(struct pt_tracer *tracer, struct pt_thread *thread,
+                    enum trace_gap_reason reason)
+{
+    size_t size = pt_budget_offer_more(&tracer->budget, thread->stream.size);
+
+    pt_stream_switch(&thread->stream, false);
+    if (reason == GAP_BUFFER_FULL && size > thread->stream.size && thread->last_chosen &&
+        !thread->lent) {
+        release_stream(tracer, thread);
+        start_stream(tracer, thread, size, 0);
+    } else if (pt_stream_restart(&thread->stream)) {
+        cutter_start(thread->cutter, kernel_ticks(), TRACE_JOIN_ENABLE);
+    } else {
+        release_stream(tracer, thread);
+    }
+}
+
+void pt_thread_drain(struct pt_tracer *tracer, struct pt_thread *thread)
+{
+    enum trace_gap_reason broken = thread->stream.size ? read_stream(tracer, thread) : 0;
+
+    if (broken)
+        recover(tracer, thread, broken);
+}
+
+void pt_thread_check_gate(struct pt_tracer *tracer, struct pt_thread *thread, uint64_t window_start)
+{
+    pt_thread_drain(tracer, thread);
+    if (thread->last_read >= window_start || !thread->stream.size)
+        return;
+
+    uint64_t now = kernel_ticks();
+    thread->gated = false;
+    pt_stream_switch(&thread->stream, false);
+    read_stream(tracer, thread);
+    cutter_stop(thread->cutter, thread->last_read >= window_start ? now : window_start, GAP_LATE);
+    recover(tracer, thread, GAP_LATE);
+}

@@ -1,0 +1,15 @@
+/* With --trace-gate, a thread asks for its Intel PT descriptor by a request of TOPIC_TRACER. An
+ * answer with no descriptor means that the collector traces the thread without its help. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    GATE_TIMEOUT_MS = 1000
+};
+
+struct gate_request {
+    uint64_t ticks; /* when the window began. The thread has been waiting since. */
+    int32_t own_tid;
+    uint32_t unused;
+};

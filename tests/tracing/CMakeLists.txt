@@ -1,0 +1,12 @@
+ipcprof_unit_test(cutter USES ipcprof_tracing)
+ipcprof_unit_test(pt_budget USES ipcprof_tracing)
+
+# Bound at start-up and without tail calls, so that few steps are spent outside the scenes.
+ipcprof_test_program(pt_scenes SOURCES scenes.c FLAGS -fno-optimize-sibling-calls
+                     USES ipcprof ipcprof_ptmodel_cues -Wl,-z,now)
+foreach(turns 3 5)
+    add_library(pt_plugin_${turns} MODULE plugin.c)
+    target_compile_definitions(pt_plugin_${turns} PRIVATE TURNS=${turns} NAME=plugin_${turns})
+    set_target_properties(pt_plugin_${turns} PROPERTIES
+                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
+endforeach()

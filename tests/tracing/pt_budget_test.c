@@ -1,0 +1,59 @@
+#include "collector/tracing/pt_budget.h"
+#include "tests/support/unit.h"
+
+/* RLIMIT_MEMLOCK and perf_event_mlock_kb as Debian sets them, with eight CPUs. */
+#define USUAL_LOCKABLE (8 * MIB + 8 * 516 * KIB)
+
+TEST(buffers_are_powers_of_two_that_shrink_and_never_pass_the_share)
+{
+    for (uint64_t lockable = 0; lockable < 2 * GIB; lockable = lockable * 5 / 4 + 4096) {
+        struct pt_budget budget = pt_budget_for(lockable);
+        size_t last = SIZE_MAX;
+
+        for (size_t size; (size = pt_budget_offer(&budget)); last = size) {
+            assert_in_range(size, PT_MIN_BUFFER, last);
+            assert_int_equal(size & (size - 1), 0);
+            pt_budget_take(&budget, size);
+            assert_true(budget.used + pt_budget_offer_more(&budget, size) - size <=
+                        lockable / 4 * 3);
+        }
+        assert_true(budget.used <= 256 * MIB);
+    }
+}
+
+/* The figures of docs/pt-capture.md. */
+TEST(the_budget_is_as_documented)
+{
+    struct pt_budget usual = pt_budget_for(USUAL_LOCKABLE);
+    struct pt_budget raised = pt_budget_for(128 * MIB);
+    struct pt_budget unlimited = pt_budget_for(UINT64_MAX);
+
+    assert_int_equal(pt_budget_offer(&usual), MIB);
+    assert_int_equal(pt_budget_room(usual), 34);
+    assert_int_equal(pt_budget_offer(&raised), 2 * MIB);
+    assert_int_equal(pt_budget_room(raised), 81);
+    assert_int_equal(pt_budget_offer(&unlimited), 2 * MIB);
+    assert_int_equal(pt_budget_room(unlimited), 160);
+}
+
+TEST(what_the_kernel_refused_is_not_offered_again)
+{
+    struct pt_budget budget = pt_budget_for(USUAL_LOCKABLE);
+
+    pt_budget_take(&budget, MIB);
+    pt_budget_refused(&budget, PT_MIN_BUFFER);
+    assert_int_equal(pt_budget_offer(&budget), 0);
+    pt_budget_return(&budget, MIB);
+    assert_true(pt_budget_offer(&budget) >= PT_MIN_BUFFER);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(buffers_are_powers_of_two_that_shrink_and_never_pass_the_share),
+        cmocka_unit_test(the_budget_is_as_documented),
+        cmocka_unit_test(what_the_kernel_refused_is_not_offered_again),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
