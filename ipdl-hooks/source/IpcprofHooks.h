@@ -47,13 +47,12 @@ static void (*const ipcprof_ipdl_hooks_v1)(uint32_t, const ipcprof_ipdl_message 
 namespace ipcprof
 {
 
-// Reports a moment, and keeps what it said: the message may be gone by the next.
+// Keeps what there is to say of a message, which may be gone before its last moment.
 class Hook
 {
   public:
     template <typename Id, typename Message>
-    Hook(ipcprof_ipdl_moment moment, const Id &channel, const Message &message,
-         const void *site = nullptr)
+    Hook(const Id &channel, const Message &message, const void *site = nullptr)
     {
         uint64_t halves[2];
         static_assert(sizeof(Id) == sizeof(halves), "a channel's id is a UUID");
@@ -71,7 +70,6 @@ class Hook
         mMessage.is_sync = message.is_sync();
         mMessage.is_reply = message.is_reply();
         mMessage.is_compressed = message.compress_type() != Message::COMPRESSION_NONE;
-        Report(moment);
     }
 
     Hook(const Hook &) = delete;
@@ -91,12 +89,12 @@ class Hook
 // An async message, or the reply to a sync one.
 template <typename Id, typename Message> void Send(const Id &channel, const Message &message)
 {
-    Hook hook(IPCPROF_IPDL_SEND, channel, message);
+    Hook(channel, message).Report(IPCPROF_IPDL_SEND);
 }
 
 template <typename Id, typename Message> void Arrive(const Id &channel, const Message &message)
 {
-    Hook hook(IPCPROF_IPDL_ARRIVE, channel, message);
+    Hook(channel, message).Report(IPCPROF_IPDL_ARRIVE);
 }
 
 // Lasts while a sync request waits. The call has failed unless Replied() was reached.
@@ -105,8 +103,9 @@ class CallGuard
   public:
     template <typename Id, typename Message>
     CallGuard(const Id &channel, const Message &request, const void *site)
-        : mHook(IPCPROF_IPDL_SEND, channel, request, site)
+        : mHook(channel, request, site)
     {
+        mHook.Report(IPCPROF_IPDL_SEND);
     }
 
     ~CallGuard()
@@ -129,9 +128,9 @@ class DispatchGuard
 {
   public:
     template <typename Id, typename Message>
-    DispatchGuard(const Id &channel, const Message &message)
-        : mHook(IPCPROF_IPDL_HANDLE_BEGIN, channel, message)
+    DispatchGuard(const Id &channel, const Message &message) : mHook(channel, message)
     {
+        mHook.Report(IPCPROF_IPDL_HANDLE_BEGIN);
     }
 
     ~DispatchGuard()
