@@ -29,3 +29,4 @@ foreach(test unwind_test space_test)
 endforeach()
 
 ipcprof_test_program(symbolize SOURCES symbolize.c USES ipcprof_symbols)
+ipcprof_test_program(count_stacks SOURCES count_stacks.c USES ipcprof_store)
