@@ -56,11 +56,11 @@ KEEP static void leaf(void)
     __asm__ volatile("");
 }
 
-#define DEFINE_WORK(name, calls)        \
-    KEEP static void name(void)         \
-    {                                   \
-        for (int i = 0; i < calls; i++) \
-            leaf();                     \
+#define DEFINE_WORK(name, calls)          \
+    KEEP static void name(void)           \
+    {                                     \
+        for (int i = 0; i < (calls); i++) \
+            leaf();                       \
     }
 
 DEFINE_WORK(before, 3)

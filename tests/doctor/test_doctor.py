@@ -1,0 +1,93 @@
+"""`ipcprof doctor`, on this machine and on the machines that the model can pretend to be."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support.ptmodel import Machine
+
+CLOCKS = "/sys/devices/system/clocksource/clocksource0"
+YAMA = "/proc/sys/kernel/yama/ptrace_scope"
+
+
+def examine(box, status=0, **machine):
+    output = Machine(box, **machine).ipcprof("doctor", "--json", status=status).stdout
+    return {check["name"]: check for check in json.loads(output)["checks"]}
+
+
+def cpuinfo(vendor, flags):
+    return {"/proc/cpuinfo": f"vendor_id\t: {vendor}\nmodel name\t: Some CPU\nflags\t\t: {flags}\n"}
+
+
+def test_it_agrees_with_what_record_does_here(box):
+    checks = {check["name"]: check for check in box.json("doctor")["checks"]}
+    for name, mode in (("sampling", "sample"), ("pt", "pt")):
+        works = box.record("true", flags=[f"--trace={mode}"], status=None).returncode == 0
+        assert works == (checks[name]["status"] == "ok")
+    if not Path("/sys/bus/event_source/devices/intel_pt").exists():
+        assert "Intel PT" in checks["pt"]["text"] and "--trace=soft" in checks["pt"]["text"]
+
+
+def test_the_text_has_every_check_and_its_fix(box):
+    text = Machine(box, paranoid=3).ipcprof("doctor").stdout
+    names = re.findall(r"^(\S+) +(?:ok|limited|unavailable) ", text, re.MULTILINE)
+    assert names == ["sampling", "blocked-stacks", "locked-memory", "clock", "pt", "soft"]
+    assert "fix: sudo sysctl kernel.perf_event_paranoid=2" in text
+
+
+@pytest.mark.parametrize("profile", ["broadwell", "skylake", "gemini-lake"])
+def test_the_self_test_decodes_a_known_function(box, profile):
+    check = examine(box, profile=profile, interrupt_every=40)["pt"]
+    assert check["status"] == "ok", check["text"]
+    assert "802 instructions and 100 calls" in check["text"]
+
+
+def test_the_self_test_fails_where_the_trace_is_not_the_function(box):
+    check = examine(box, status=1, overflow_every=100)["pt"]
+    assert check["status"] == "broken" and "overflow" in check["text"]
+
+
+@pytest.mark.parametrize("machine, reason", [
+    ({"profile": "none", "files": cpuinfo("AuthenticAMD", "fpu hypervisor")}, "(Some CPU) has no"),
+    ({"profile": "none", "files": cpuinfo("GenuineIntel", "fpu hypervisor")}, "virtual machine"),
+    ({"profile": "none", "files": cpuinfo("GenuineIntel", "fpu")}, "came with Broadwell"),
+    ({"profile": "none", "files": cpuinfo("GenuineIntel", "intel_pt")}, "kernel offers no"),
+    ({"paranoid": 3}, "sudo sysctl kernel.perf_event_paranoid=2"),
+    ({"busy_after": 0}, "in use by another tool"),
+    ({"mlock_kb": 0, "memlock": 0}, "kernel.perf_event_mlock_kb"),
+    ({"files": {f"{CLOCKS}/current_clocksource": "hpet\n"}}, "clock source"),
+    ({"files": {"/sys/bus/event_source/devices/intel_pt/format/tsc": "config:99\n"}}, "format/tsc"),
+])
+def test_doctor_and_record_say_why_there_is_no_pt(box, machine, reason):
+    check = examine(box, **machine)["pt"]
+    assert check["status"] == "unavailable" and reason in check["text"]
+
+    result = Machine(box, **machine).ipcprof("record", "--trace=pt", "--", "touch", "ran", status=125)
+    assert reason in result.stderr
+    assert not (box.path / "ran").exists() and not (box.path / "recording.ipcprof").exists()
+
+
+@pytest.mark.parametrize("machine, name, status, fix", [
+    ({"paranoid": 4}, "sampling", "unavailable", "kernel.perf_event_paranoid=2"),
+    ({"files": {YAMA: "1\n"}}, "blocked-stacks", "ok", None),
+    ({"files": {YAMA: "2\n"}}, "blocked-stacks", "unavailable", "sysctl kernel.yama.ptrace_scope=1"),
+    ({"files": {YAMA: "3\n"}}, "blocked-stacks", "unavailable", "/etc/sysctl.d/"),
+    ({"paranoid": -1}, "locked-memory", "ok", None),
+    ({"files": {f"{CLOCKS}/current_clocksource": "kvm-clock\n",
+                f"{CLOCKS}/available_clocksource": "kvm-clock tsc \n"}},
+     "clock", "limited", "echo tsc | sudo tee"),
+    ({"files": {f"{CLOCKS}/current_clocksource": "hpet\n",
+                f"{CLOCKS}/available_clocksource": "hpet tsc-early \n"}}, "clock", "limited", None),
+])
+def test_each_setting_has_its_fix(box, machine, name, status, fix):
+    check = examine(box, profile="none", **machine)[name]
+    assert check["status"] == status
+    assert fix in check["fix"] if fix else check["fix"] is None
+
+
+def test_the_fix_for_locked_memory_fixes_it(box):
+    check = examine(box, mlock_kb=16, busy_after=0)["locked-memory"]
+    assert check["status"] == "limited"
+    kb = re.fullmatch(r"sudo sysctl kernel\.perf_event_mlock_kb=(\d+)", check["fix"])[1]
+    assert examine(box, mlock_kb=kb, busy_after=0)["locked-memory"]["status"] == "ok"
