@@ -28,6 +28,7 @@ struct trace_store {
     struct map processes;
     uint64_t last_serial;
     int64_t end;
+    bool saw_kernel;
 
     /* The stretch that is being added. */
     const struct trace_stretch *stretch;
@@ -321,6 +322,7 @@ void trace_store_add(struct trace_store *store, const struct trace_stretch *stre
     message.ends_stopped = status.stopped;
     write_stretch(store, &message);
     store->end = MAX(store->end, message.end);
+    store->saw_kernel |= status.entered_kernel_code;
     vec_free(&head);
 }
 
@@ -340,4 +342,9 @@ void trace_store_gap(struct trace_store *store, uint32_t thread, struct trace_sp
 int64_t trace_store_end(const struct trace_store *store)
 {
     return store->end;
+}
+
+bool trace_store_saw_kernel(const struct trace_store *store)
+{
+    return store->saw_kernel;
 }

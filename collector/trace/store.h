@@ -65,3 +65,6 @@ const char *trace_store_missing_file(const struct trace_store *store, size_t ind
 
 /* The latest time that any stretch reached. */
 int64_t trace_store_end(const struct trace_store *store);
+
+/* Whether any stretch traced the kernel too, whose code is not followed. */
+bool trace_store_saw_kernel(const struct trace_store *store);

@@ -1,0 +1,206 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "collector/analysis/words.h"
+#include "collector/perfdata/import.h"
+#include "collector/store/chunk.h"
+#include "collector/symbols/file_view.h"
+#include "ipdl-hooks/import/import.h"
+
+enum {
+    READ_SIZE = 1 << 16
+};
+
+struct settings {
+    const char *output;
+    const char *symfs;
+};
+
+/* A file is mapped, and a pipe is read. */
+struct input {
+    const char *name;
+    struct stat status;
+    struct file_view view;
+    byte_vec piped;
+    const uint8_t *bytes;
+    size_t size;
+};
+
+extern const struct command import_command;
+
+static bool is_known(const uint8_t *bytes, size_t size)
+{
+    return perf_sniff(bytes, size) || gecko_profile_sniff(bytes, size);
+}
+
+/* An endless source of something else is not read to its end. */
+static bool read_pipe(int fd, byte_vec *bytes)
+{
+    ssize_t got;
+
+    do {
+        vec_reserve(bytes, bytes->count + READ_SIZE);
+        got = read(fd, bytes->items + bytes->count, READ_SIZE);
+        bytes->count += (size_t)MAX(got, 0);
+    } while ((got > 0 || (got < 0 && errno == EINTR)) &&
+             (bytes->count < READ_SIZE || is_known(bytes->items, READ_SIZE)));
+    return got >= 0;
+}
+
+static bool open_input(struct input *input, const char *path, struct error *error)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    bool ok = fd >= 0 && fstat(fd, &input->status) == 0;
+
+    input->name = is_stdin ? "standard input" : path;
+    if (ok && S_ISREG(input->status.st_mode) && input->status.st_size) {
+        ok = file_view_map(&input->view, fd, (size_t)input->status.st_size);
+        input->bytes = input->view.bytes;
+        input->size = input->view.size;
+    } else if (ok) {
+        ok = read_pipe(fd, &input->piped);
+        input->bytes = input->piped.items;
+        input->size = input->piped.count;
+    }
+    if (!ok)
+        error_format(error, "cannot read %s: %m; give a perf.data file or a Firefox profile",
+                     input->name);
+    if (fd >= 0)
+        close(fd);
+    return ok;
+}
+
+static bool check_input(const struct input *input, const struct settings *settings,
+                        struct error *error)
+{
+    struct stat status;
+
+    if (input->size >= strlen(FILE_MAGIC) &&
+        memcmp(input->bytes, FILE_MAGIC, strlen(FILE_MAGIC)) == 0)
+        return error_set(error, "%s is a recording already; give it to any other command",
+                         input->name);
+    if (!is_known(input->bytes, input->size))
+        return error_set(error,
+                         "%s is %s; import takes a perf.data with Intel PT, or a profile that "
+                         "Firefox wrote",
+                         input->name, input->size ? "of no known format" : "empty");
+    if (stat(settings->output, &status) == 0 && S_ISREG(status.st_mode) &&
+        status.st_dev == input->status.st_dev && status.st_ino == input->status.st_ino)
+        return error_set(error, "%s is both the input and the output; choose another file with -o",
+                         settings->output);
+    if (settings->symfs && (stat(settings->symfs, &status) != 0 || !S_ISDIR(status.st_mode)))
+        return error_set(error, "--symfs %s is not a folder; give the one that holds the binaries",
+                         settings->symfs);
+    return true;
+}
+
+static bool import_perf(const struct input *input, const struct settings *settings,
+                        struct sink *sink, struct error *error)
+{
+    const char *home = getenv("HOME");
+    char *cache = home ? memory_format("%s/.debug", home) : NULL;
+    struct perf_import_options options = {input->name, settings->symfs, cache, &terminal_progress};
+    struct perf_import_summary summary;
+    bool ok = perf_import(input->bytes, input->size, &options, sink, &summary, error);
+
+    terminal_progress_clear();
+    if (ok)
+        command_say("read %s of Intel PT: %s from %s", units_size(summary.bytes).text,
+                    words_count(summary.packets, "packet").text,
+                    words_count(summary.threads, "thread").text);
+    vec_each (warning, &summary.warnings)
+        command_say("%s", *warning);
+    perf_import_summary_free(&summary);
+    free(cache);
+    return ok;
+}
+
+/* As `record` does, so that the default name never costs a recording. */
+static bool keep_old(const char *path, struct error *error)
+{
+    struct stat status;
+
+    if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size)
+        return true;
+
+    char *old = memory_format("%s.old", path);
+    bool ok =
+        rename(path, old) == 0 ||
+        error_set(error, "cannot rename %s to %s: %m; choose another file with -o", path, old);
+
+    free(old);
+    return ok;
+}
+
+static bool import(const struct input *input, const struct settings *settings, struct error *error)
+{
+    struct output_sink output;
+
+    if (!output_sink_open(&output, settings->output, error))
+        return false;
+
+    bool is_perf = perf_sniff(input->bytes, input->size);
+    bool ok =
+        is_perf ? import_perf(input, settings, &output.sink, error)
+                : gecko_import_memory(input->bytes, input->size, input->name, &output.sink, error);
+
+    if (!ok || (output.file.temporary && !keep_old(settings->output, error))) {
+        output_file_discard(&output.file);
+        return false;
+    }
+    if (!output_file_commit(&output.file, error))
+        return false;
+
+    bool is_default = strcmp(settings->output, DEFAULT_RECORDING) == 0;
+
+    if (strcmp(settings->output, "-") != 0)
+        command_say("wrote %s; next, 'ipcprof %s%s%s'", settings->output,
+                    is_perf ? "trace stats" : "report", is_default ? "" : " ",
+                    is_default ? "" : settings->output);
+    return true;
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings = {.output = DEFAULT_RECORDING};
+    struct operands operands = command_parse(&import_command, argc, argv, &settings);
+    struct input input = {0};
+    struct error error;
+    bool ok = open_input(&input, operands.items[0], &error) &&
+              check_input(&input, &settings, &error) && import(&input, &settings, &error);
+
+    if (input.view.bytes)
+        file_view_release(&input.view);
+    vec_free(&input.piped);
+    return ok ? EXIT_OK : command_fail(&error);
+}
+
+static const struct option options[] = {
+    {"output", 'o', OPTION_TEXT, offsetof(struct settings, output), "FILE",
+     "the recording to write (" DEFAULT_RECORDING ")", NULL},
+    {"symfs", 0, OPTION_TEXT, offsetof(struct settings, symfs), "DIR",
+     "look for a perf.data's binaries under this folder first", NULL},
+    {0},
+};
+
+const struct command import_command = {
+    .name = "import",
+    .topic = TOPIC_EXCHANGE,
+    .summary = "make a recording from a perf.data or a Firefox profile",
+    .operands = "INPUT",
+    .description = "Reads a perf.data with Intel PT, recorded per thread or per CPU, or a profile\n"
+                   "that Firefox wrote. The code that a trace ran is copied into the recording,\n"
+                   "from the binaries at their paths or in perf's cache, ~/.debug. An existing\n"
+                   "FILE becomes FILE.old.\n",
+    .example = "perf record -e intel_pt/cyc/u -- ./program\nipcprof import perf.data\n",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};

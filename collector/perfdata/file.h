@@ -1,0 +1,59 @@
+/* Parses a perf.data for its Intel PT and the sideband that decoding needs. The file may hold
+ * anything; one that is cut gives what is whole. */
+#pragma once
+
+#include "collector/base/error.h"
+#include "collector/base/strtab.h"
+#include "collector/perfdata/layout.h"
+#include "collector/trace/format.h"
+
+enum sideband_kind {
+    SIDEBAND_MMAP,
+    SIDEBAND_COMM,
+    SIDEBAND_EXEC, /* a COMM too */
+    SIDEBAND_FORK,
+    SIDEBAND_SWITCH_IN,
+    SIDEBAND_SWITCH_OUT,
+    SIDEBAND_TRUNCATED, /* the trace buffer filled up at `offset` of its stream */
+};
+
+struct sideband {
+    uint64_t time; /* perf's, or 0 */
+    uint64_t start;
+    uint64_t size;
+    uint64_t offset;
+    struct perf_task task;
+    int32_t parent_pid;
+    int32_t cpu;       /* or -1 */
+    uint32_t text;     /* a path or a name */
+    uint32_t build_id; /* in hexadecimal, or 0 */
+    enum sideband_kind kind;
+};
+
+/* The packets of one CPU or one thread. */
+struct perf_queue {
+    int32_t cpu; /* or -1 */
+    int32_t tid;
+    byte_vec bytes;
+    u64_vec breaks;  /* where the bytes do not continue those before, in order */
+    uint64_t origin; /* the offset in the stream of the first byte after the last break */
+};
+
+struct perf_file {
+    struct perf_pt_info info;
+    struct trace_config config;
+    bool is_cut;
+
+    VEC(struct perf_queue) queues;
+    VEC(struct sideband) sideband; /* in the order of time */
+    struct strtab texts;
+    struct map build_ids; /* a text by the text of a path */
+};
+
+/* Fails if it is no perf.data, or has no Intel PT. Either way, free the file. */
+bool perf_file_parse(struct perf_file *file, const void *bytes, size_t size, const char *name,
+                     struct error *error);
+void perf_file_free(struct perf_file *file);
+
+/* perf's time for a value of the TSC. */
+uint64_t perf_file_time(const struct perf_file *file, uint64_t tsc);
