@@ -30,9 +30,12 @@ static uint32_t function_named(struct trace_code *code, uint32_t module, const c
     if (id)
         return id;
     id = (uint32_t)code->functions.count;
+    if (!map_get(&code->namesakes, text, 0))
+        map_put(&code->namesakes, text, 0, id);
     vec_push(&code->functions, (struct trace_function){
                                    .name = strtab_text(&code->strings, text),
                                    .module = module,
+                                   .namesake = (uint32_t)map_get(&code->namesakes, text, 0),
                                    .unwinds = is_unwinder(name),
                                    .is_stub = text_matches("*@plt", name),
                                });
@@ -247,6 +250,7 @@ void trace_code_destroy(struct trace_code *code)
     map_free(&code->layout_ids);
     map_free(&code->module_ids);
     map_free(&code->function_ids);
+    map_free(&code->namesakes);
     map_free(&code->part_starts);
     map_free(&code->pages);
     strtab_free(&code->strings);

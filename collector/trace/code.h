@@ -18,9 +18,10 @@ struct trace_function {
     const char *name;
     uint64_t start; /* these two are of its largest part */
     uint64_t size;
-    uint32_t module; /* or 0 */
-    bool unwinds;    /* it is part of longjmp or of throwing an exception */
-    bool is_stub;    /* in a PLT */
+    uint32_t module;   /* or 0 */
+    uint32_t namesake; /* the first function of this name in any module */
+    bool unwinds;      /* it is part of longjmp or of throwing an exception */
+    bool is_stub;      /* in a PLT */
 };
 
 struct function_part {
@@ -60,6 +61,7 @@ struct trace_code {
     struct map layout_ids; /* these two from the writer's */
     struct map module_ids;
     struct map function_ids;
+    struct map namesakes;
     struct map part_starts;
     struct map pages;
     struct strtab strings;

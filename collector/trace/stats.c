@@ -10,6 +10,7 @@ struct tally {
 
 struct counter {
     struct trace_visitor visitor;
+    const struct trace_function *functions;
     struct tally *tallies;
     u32_vec stack;
     uint32_t passage;
@@ -23,9 +24,20 @@ struct collection {
     struct counter *counters; /* one for each worker */
 };
 
+static inline struct tally *tally_of(struct counter *counter, uint32_t function)
+{
+    return &counter->tallies[counter->functions[function].namesake];
+}
+
+static inline void note_module(struct function_stats *stats, uint32_t module)
+{
+    if (module && stats->module != module)
+        stats->module = stats->module ? SEVERAL_MODULES : module;
+}
+
 static inline void charge(struct counter *counter, uint32_t function, struct trace_moment moment)
 {
-    struct function_stats *stats = &counter->tallies[function].stats;
+    struct function_stats *stats = &tally_of(counter, function)->stats;
 
     stats->instructions += moment.instructions - counter->last.instructions;
     stats->self_ns = add_times(stats->self_ns, moment.time - counter->last.time);
@@ -46,7 +58,7 @@ static void enter(struct trace_visitor *visitor, uint32_t function, enum entry_k
                   struct trace_moment moment)
 {
     struct counter *counter = (struct counter *)visitor;
-    struct tally *tally = &counter->tallies[function];
+    struct tally *tally = tally_of(counter, function);
 
     if (counter->stack.count)
         charge(counter, *vec_last(&counter->stack), moment);
@@ -60,9 +72,10 @@ static void leave(struct trace_visitor *visitor, uint32_t function, enum exit_ki
                   struct trace_moment moment)
 {
     struct counter *counter = (struct counter *)visitor;
-    struct tally *tally = &counter->tallies[function];
+    struct tally *tally = tally_of(counter, function);
 
     (void)kind;
+    note_module(&tally->stats, counter->functions[function].module);
     charge(counter, function, moment);
     counter->stack.count--;
     if (!--tally->active) {
@@ -75,7 +88,7 @@ static void leave(struct trace_visitor *visitor, uint32_t function, enum exit_ki
 static void adopt(struct trace_visitor *visitor, uint32_t function, struct trace_moment moment)
 {
     struct counter *counter = (struct counter *)visitor;
-    struct tally *tally = &counter->tallies[function];
+    struct tally *tally = tally_of(counter, function);
 
     (void)moment;
     vec_push(&counter->stack, function);
@@ -129,6 +142,7 @@ static void merge(struct trace_stats *stats, const struct counter *counter)
         const struct function_stats *part = &counter->tallies[i].stats;
         struct function_stats *sum = &stats->functions.items[i];
 
+        note_module(sum, part->module);
         sum->calls += part->calls;
         sum->instructions += part->instructions;
         sum->total_instructions += part->total_instructions;
@@ -152,6 +166,7 @@ void trace_stats_collect(struct trace_stats *stats, const struct trace_query *qu
     for (size_t i = 0; i < workers; i++) {
         collection.counters[i] = (struct counter){
             .visitor = {enter, leave, adopt, begin_passage, end_passage, .gap = count_gap},
+            .functions = query->code->functions.items,
             .tallies = memory_new(functions, sizeof(struct tally)),
             .totals = *stats,
         };

@@ -3,7 +3,10 @@
 
 #include "collector/trace/walk.h"
 
+#define SEVERAL_MODULES UINT32_MAX
+
 struct function_stats {
+    uint32_t module; /* SEVERAL_MODULES if namesakes ran */
     uint64_t calls;
     uint64_t instructions;       /* its own */
     uint64_t total_instructions; /* with what it called; recursion counts once, as for time */
@@ -12,7 +15,7 @@ struct function_stats {
 };
 
 struct trace_stats {
-    VEC(struct function_stats) functions; /* by their ids in the query's code */
+    VEC(struct function_stats) functions; /* by the id of their first namesake */
     uint64_t instructions;
     int64_t ns;
     uint64_t gaps[GAP_REASON_COUNT];
