@@ -99,8 +99,8 @@ const char *probes_install(const struct tap_library *library, const struct ipdl_
     while (placed < plan->count &&
            place_probe(library->bias + probes[placed].address, &probes[placed], placed))
         placed++;
-    installed = placed > 0;
-    if (placed == plan->count)
+    installed = placed == plan->count;
+    if (installed)
         return NULL;
     /* One that cannot be taken out again is harmless, as the hooks stay inactive. */
     for (size_t i = 0; i < placed; i++)

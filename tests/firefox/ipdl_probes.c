@@ -1,0 +1,156 @@
+/* Probes in a real process, with this file in place of the agent and the preload library. Run it
+ * through the dynamic loader, which maps it among the libraries and so within a call's reach. */
+#include <execinfo.h>
+#include <link.h>
+#include <sys/mman.h>
+
+#include "agent/preload/probe.h"
+#include "ipdl-hooks/libxul/locate.h"
+#include "ipdl-hooks/tap/hooks.h"
+#include "ipdl-hooks/tap/probes.h"
+#include "mock_channel.h"
+#include "tests/support/unit.h"
+
+enum {
+    PAGE = 4096,
+    MAX_FRAMES = 64,
+};
+
+static struct tap_library library;
+static struct ipdl_plan plan;
+static size_t writes_allowed;
+static size_t events;
+static size_t whole_stacks;
+static void *root_frame;
+
+bool probe_write(void *address, const void *code, size_t size)
+{
+    if (!writes_allowed--)
+        return false;
+    assert_int_equal(mprotect((void *)((uintptr_t)address / PAGE * PAGE), 2 * PAGE,
+                              PROT_READ | PROT_WRITE | PROT_EXEC),
+                     0);
+    memcpy(address, code, size);
+    return true;
+}
+
+void tap_notice(const char *subject, const char *text, uint64_t count)
+{
+    fail_msg("%s: %s (%d)", subject, text, (int)count);
+}
+
+void tap_drop(struct tap_stream *stream, const char *reason)
+{
+    fail_msg("%d: %s", stream->fd, reason);
+}
+
+static void *outermost_frame(void)
+{
+    void *frames[MAX_FRAMES];
+
+    return frames[backtrace(frames, MAX_FRAMES) - 1];
+}
+
+/* The compiler's own unwinder is the judge, and it also spoils the scratch registers. */
+void ipcprof_agent_emit(const struct event *event)
+{
+    (void)event;
+    events++;
+    whole_stacks += outermost_frame() == root_frame;
+    __asm__ volatile("pcmpeqd %%xmm0, %%xmm0; pcmpeqd %%xmm15, %%xmm15" ::: "xmm0", "xmm15");
+}
+
+static int find_library(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    (void)context;
+    library = (struct tap_library){info->dlpi_name, "", info->dlpi_addr, info->dlpi_phdr,
+                                   info->dlpi_phnum};
+    return strstr(info->dlpi_name, "/libxul.so") != NULL;
+}
+
+static int locate(void **state)
+{
+    static const uint32_t on = 1;
+    struct error error;
+    struct image *image;
+    bool found;
+
+    (void)state;
+    ipcprof_switch = &on;
+    dl_iterate_phdr(find_library, NULL);
+    image = image_open(library.path, &error);
+    found = image && ipdl_locate(image, &plan, &error);
+    if (!found)
+        print_error("%s\n", error.text);
+    image_close(image);
+    return !found;
+}
+
+static void assert_nothing_is_patched(void)
+{
+    for (size_t i = 0; i < plan.count; i++) {
+        const struct ipdl_probe *probe = &plan.probes[i];
+
+        assert_memory_equal((void *)(library.bias + probe->address), probe->original, probe->size);
+    }
+}
+
+TEST(a_plan_that_does_not_fit_patches_nothing)
+{
+    for (int fault = 0; fault < 4; fault++) {
+        struct ipdl_plan wrong = plan;
+        struct ipdl_probe *last = &wrong.probes[wrong.count - 1];
+
+        last->original[2] ^= fault == 0;
+        last->address += fault == 1 ? UINT64_C(1) << 40 : 0;
+        last->size = fault == 2 ? 200 : last->size;
+        last->header.start = fault == 3 ? 16 : last->header.start;
+        writes_allowed = SIZE_MAX;
+        assert_non_null(probes_install(&library, &wrong));
+        assert_nothing_is_patched();
+    }
+}
+
+TEST(a_write_that_fails_takes_back_those_before_it)
+{
+    writes_allowed = plan.count - 1;
+    assert_non_null(probes_install(&library, &plan));
+    assert_nothing_is_patched();
+}
+
+static bool succeed(struct mock_channel *channel, struct mock_message *message)
+{
+    return channel && message;
+}
+
+TEST(registers_and_stacks_survive_every_probe)
+{
+    struct mock_channel channel = mock_open(-1, true, 1);
+    struct mock_header header = {.type = MOCK_TELL, .flags = MOCK_ASYNC_FLAGS};
+    struct mock_message message = {.header = &header};
+
+    writes_allowed = SIZE_MAX;
+    root_frame = outermost_frame();
+    assert_null(probes_install(&library, &plan));
+    ipdl_hooks_set_active(true);
+
+    mock_send(&channel, &message, succeed);
+    assert_true(mock_dispatch(&channel, &message, succeed));
+    header.flags = MOCK_SYNC_FLAGS;
+    assert_true(mock_call(&channel, &message, succeed));
+    assert_int_equal(events, 5);
+    assert_int_equal(whole_stacks, events);
+    assert_int_equal(*channel.monitor, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_plan_that_does_not_fit_patches_nothing),
+        cmocka_unit_test(a_write_that_fails_takes_back_those_before_it),
+        cmocka_unit_test(registers_and_stacks_survive_every_probe),
+    };
+
+    return cmocka_run_group_tests(tests, locate, NULL);
+}

@@ -1,0 +1,139 @@
+/* Two processes that talk as Gecko's do. The child tells the parent 100 things and then asks it
+ * something, and the parent sends itself a message while it answers.
+ *
+ * usage: mock_gecko [narrow|grown|shuffled|trickle|bypass|bad-id|gpu] */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "mock_channel.h"
+
+enum {
+    TELLS = 100,
+    BIG_PAYLOAD = 250000, /* more than a socket holds */
+};
+
+static const char *variant = "";
+
+static bool is(const char *name)
+{
+    return strcmp(variant, name) == 0;
+}
+
+static bool do_nothing(struct mock_channel *channel, struct mock_message *message)
+{
+    (void)channel;
+    (void)message;
+    return true;
+}
+
+static bool fail(struct mock_channel *channel, struct mock_message *message)
+{
+    return !do_nothing(channel, message);
+}
+
+static void *read_one(void *channel)
+{
+    mock_read(channel);
+    return NULL;
+}
+
+/* As in Gecko, a caller never reads. */
+static void read_on_another_thread(struct mock_channel *channel)
+{
+    pthread_t thread;
+
+    if (pthread_create(&thread, NULL, read_one, channel) != 0)
+        abort();
+    pthread_join(thread, NULL);
+}
+
+static bool write_and_wait(struct mock_channel *channel, struct mock_message *message)
+{
+    mock_write(channel, message);
+    read_on_another_thread(channel);
+    return true;
+}
+
+static void run_child(struct mock_channel *channel)
+{
+    struct mock_header header;
+    struct mock_message message = {.header = &header};
+
+    read_on_another_thread(channel);
+    for (uint32_t i = 0; i < TELLS; i++) {
+        header =
+            (struct mock_header){.payload_size = i == 1 && !is("trickle") ? BIG_PAYLOAD : 4 * i,
+                                 .type = is("gpu") ? MOCK_GPU_INIT : MOCK_TELL,
+                                 .flags = MOCK_ASYNC_FLAGS};
+        mock_send(channel, &message, mock_write);
+    }
+    header = (struct mock_header){.payload_size = 0, .type = MOCK_EVENT, .flags = MOCK_ASYNC_FLAGS};
+    mock_write(channel, &message);
+    header = (struct mock_header){.payload_size = 8, .type = MOCK_ASK, .flags = MOCK_SYNC_FLAGS};
+    if (!mock_call(channel, &message, write_and_wait) || mock_call(channel, &message, NULL) ||
+        mock_call(channel, &message, fail))
+        abort();
+}
+
+static bool handle(struct mock_channel *channel, struct mock_message *message)
+{
+    struct mock_channel local = mock_open(-1, true, 2);
+    struct mock_header header = {.payload_size = 16, .type = MOCK_TELL, .flags = MOCK_ASYNC_FLAGS};
+    struct mock_message own = {.header = &header};
+
+    (void)channel;
+    if (message->header->type != MOCK_ASK)
+        return true;
+    mock_send(&local, &own, do_nothing);
+    return mock_dispatch(&local, &own, do_nothing);
+}
+
+static void run_parent(struct mock_channel *channel)
+{
+    struct mock_header header = mock_read(channel);
+    struct mock_message message = {.header = &header};
+
+    while (header.type != MOCK_ASK) {
+        header = mock_read(channel);
+        if (header.type == MOCK_EVENT || (is("bypass") && header.type == MOCK_TELL))
+            continue;
+        if (!mock_dispatch(channel, &message, handle))
+            abort();
+    }
+    header = (struct mock_header){
+        .payload_size = 4, .type = MOCK_REPLY, .flags = MOCK_REPLY_FLAGS, .seqno = header.seqno};
+    mock_write(channel, &message);
+}
+
+int main(int argc, char **argv)
+{
+    struct mock_channel channel;
+    int fds[2];
+    int status;
+    pid_t child;
+
+    variant = argc > 1 ? argv[1] : "";
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, fds) != 0)
+        return 1;
+    child = fork();
+    close(fds[!child]);
+    channel = mock_open(fds[!!child], child != 0, 1);
+    channel.layout = is("narrow")     ? MOCK_NARROW
+                     : is("grown")    ? MOCK_GROWN
+                     : is("shuffled") ? MOCK_SHUFFLED
+                                      : MOCK_WIDE;
+    channel.write_size = is("trickle") ? 7 : 0;
+    if (is("bad-id"))
+        channel.id[7] = 0;
+    mock_write_hello(&channel);
+    if (!child) {
+        run_child(&channel);
+        return 0;
+    }
+    run_parent(&channel);
+    return waitpid(child, &status, 0) == child && status == 0 ? 0 : 1;
+}
