@@ -6,6 +6,10 @@
 
 #include "collector/symbols/image_private.h"
 
+enum {
+    MAX_PATCHES_SIZE = 16 << 20
+};
+
 struct cached_file {
     struct image *image; /* NULL if it is no ELF file */
     struct timespec modified;
@@ -19,6 +23,8 @@ struct image_cache {
     struct map by_inode;
     struct image *vdso;
     struct strtab paths;
+    struct bump patches;
+    size_t patches_size;
 };
 
 struct image_cache *image_cache_create(void)
@@ -36,12 +42,21 @@ void image_cache_destroy(struct image_cache *cache)
     vec_free(&cache->files);
     map_free(&cache->by_inode);
     strtab_free(&cache->paths);
+    bump_free(&cache->patches);
     free(cache);
 }
 
 const char *image_cache_keep_path(struct image_cache *cache, const char *path)
 {
     return strtab_text(&cache->paths, strtab_intern(&cache->paths, path));
+}
+
+const uint8_t *image_cache_keep_patch(struct image_cache *cache, const void *bytes, size_t size)
+{
+    if (size > MAX_PATCHES_SIZE - cache->patches_size)
+        return NULL;
+    cache->patches_size += size;
+    return (const uint8_t *)bump_copy(&cache->patches, bytes, size);
 }
 
 /* The path may be of another mount namespace, or of a file since replaced. A match of the device is

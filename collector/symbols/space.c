@@ -12,6 +12,7 @@ struct space {
     pid_t pid;
     VEC(struct region) regions; /* sorted, and disjoint */
     size_t last_found;          /* a caller is most often in its callee's region */
+    VEC(struct patch) patches;
 };
 
 struct space *space_create(struct image_cache *cache, pid_t pid)
@@ -28,6 +29,7 @@ struct space *space_fork(const struct space *parent, pid_t pid)
     struct space *space = space_create(parent->cache, pid);
 
     vec_append(&space->regions, parent->regions.items, parent->regions.count);
+    vec_append(&space->patches, parent->patches.items, parent->patches.count);
     return space;
 }
 
@@ -36,6 +38,7 @@ void space_destroy(struct space *space)
     if (!space)
         return;
     vec_free(&space->regions);
+    vec_free(&space->patches);
     free(space);
 }
 
@@ -82,6 +85,27 @@ static void replace_regions(struct space *space, size_t first, size_t end,
     space->regions.count = first + count + following;
 }
 
+/* A change of protection reports a mapping again, with its bytes as they were. */
+static bool maps_the_same(const struct mapping *a, const struct mapping *b)
+{
+    return a->inode == b->inode && (!a->inode || a->start - a->offset == b->start - b->offset);
+}
+
+static void drop_replaced_patches(struct space *space, const struct mapping *mapping)
+{
+    size_t kept = 0;
+
+    vec_each (patch, &space->patches) {
+        const struct region *old = NULL;
+
+        if (patch->address < mapping->end && mapping->start < patch->address + patch->size)
+            old = space_find(space, MAX(patch->address, mapping->start));
+        if (!old || maps_the_same(&old->mapping, mapping))
+            space->patches.items[kept++] = *patch;
+    }
+    space->patches.count = kept;
+}
+
 void space_map(struct space *space, const struct mapping *mapping)
 {
     space_map_image(space, mapping, image_cache_get(space->cache, space->pid, mapping));
@@ -91,6 +115,7 @@ void space_map_image(struct space *space, const struct mapping *mapping, struct 
 {
     if (mapping->start >= mapping->end)
         return;
+    drop_replaced_patches(space, mapping);
 
     const struct region *old = space->regions.items;
     size_t first = first_ending_after(space, mapping->start);
@@ -153,6 +178,7 @@ bool space_read_proc(struct space *space)
     if (!fresh.regions.count)
         return false;
     vec_free(&space->regions);
+    fresh.patches = space->patches;
     *space = fresh;
     return true;
 }
@@ -185,4 +211,21 @@ const struct region *space_find_file(struct space *space, const char *basename)
 const struct region *space_region(struct space *space, size_t index)
 {
     return index < space->regions.count ? &space->regions.items[index] : NULL;
+}
+
+void space_patch(struct space *space, uint64_t address, const void *bytes, size_t size)
+{
+    if (!size || size > SPACE_MAX_PATCH_SIZE || address > UINT64_MAX - size ||
+        space->patches.count == SPACE_MAX_PATCHES)
+        return;
+
+    const uint8_t *copy = image_cache_keep_patch(space->cache, bytes, size);
+
+    if (copy)
+        vec_push(&space->patches, (struct patch){address, size, copy});
+}
+
+const struct patch *space_patch_at(struct space *space, size_t index)
+{
+    return index < space->patches.count ? &space->patches.items[index] : NULL;
 }

@@ -50,3 +50,22 @@ const struct region *space_find_file(struct space *space, const char *basename);
 
 /* The regions in the order of their addresses; NULL past the last. */
 const struct region *space_region(struct space *space, size_t index);
+
+/* Code that a process wrote into its own memory, where the files no longer tell what ran. */
+struct patch {
+    uint64_t address;
+    size_t size;
+    const uint8_t *bytes; /* last as long as the image cache */
+};
+
+enum {
+    SPACE_MAX_PATCH_SIZE = 4096,
+    SPACE_MAX_PATCHES = 4096,
+};
+
+/* Copies the bytes. A patch beyond those limits, or beyond 16 MiB for all spaces, is ignored. It
+ * passes to forks, and lasts until space_map() puts other bytes where it lies. */
+void space_patch(struct space *space, uint64_t address, const void *bytes, size_t size);
+
+/* The oldest first, so later ones win; NULL past the last. Lasts until the space next changes. */
+const struct patch *space_patch_at(struct space *space, size_t index);
