@@ -8,9 +8,11 @@ enum {
     ESCAPE = 0x0f,
     JCC_SHORT = 0x70, /* plus the condition, as is JCC_NEAR, which follows ESCAPE */
     JCC_NEAR = 0x80,
+    CALL_NEAR = 0xe8,
     JMP_NEAR = 0xe9,
     JMP_SHORT = 0xeb,
-    ALWAYS = 16, /* beside the sixteen conditions */
+    ALWAYS = 16, /* these two beside the sixteen conditions */
+    CALLS = 17,
 };
 
 struct instruction {
@@ -86,9 +88,21 @@ static struct instruction decode_plain(const uint8_t *code)
         return with_operand(code, at, 1);
     if (opcode == 0x81 || (opcode == 0xc7 && !(code[at] & 0x38)))
         return with_operand(code, at, 4);
+    if (opcode == 0x6a || opcode == 0x68) /* push of a constant */
+        return (struct instruction){.size = at + (opcode == 0x6a ? 1 : 4)};
+    if (opcode == 0xff && (code[at] & 0x38) == 0x30) /* push from memory */
+        return with_operand(code, at, 0);
     if (opcode == ESCAPE && ((code[at] & 0xf6) == 0xb6 || code[at] == 0x1f))
         return with_operand(code, at + 1, 0); /* movzx, movsx, long nop */
     return (struct instruction){0};
+}
+
+static bool has_shadow_stack(void)
+{
+    uint64_t pointer = 0;
+
+    __asm__ volatile("rdsspq %0" : "+r"(pointer)); /* does nothing where there is none */
+    return pointer != 0;
 }
 
 static struct instruction decode(const uint8_t *code)
@@ -103,6 +117,8 @@ static struct instruction decode(const uint8_t *code)
         return branch(code, 2, (int8_t)code[1], ALWAYS);
     if (code[0] == JMP_NEAR)
         return branch(code, 5, read_i32(code + 1), ALWAYS);
+    if (code[0] == CALL_NEAR && !has_shadow_stack())
+        return branch(code, 5, read_i32(code + 1), CALLS);
     return decode_plain(code);
 }
 
@@ -110,6 +126,19 @@ size_t prologue_jump(uint8_t *out, uintptr_t from, uintptr_t to)
 {
     out[0] = JMP_NEAR;
     return write_distance(out + 1, from + PROBE_JUMP_SIZE, to) ? PROBE_JUMP_SIZE : 0;
+}
+
+/* A push and a jump, so that the callee returns straight to the function. A call is always the last
+ * instruction to move. */
+static size_t move_call(const uint8_t *next, uintptr_t target, uintptr_t address, uint8_t *out)
+{
+    const uint8_t push[] = {0xff, 0x35, PROBE_JUMP_SIZE, 0, 0, 0}; /* the word after the jump */
+
+    memcpy(out, push, sizeof(push));
+    memcpy(out + sizeof(push) + PROBE_JUMP_SIZE, &next, sizeof(next));
+    if (!prologue_jump(out + sizeof(push), address + sizeof(push), target))
+        return 0;
+    return sizeof(push) + PROBE_JUMP_SIZE + sizeof(next);
 }
 
 /* Returns the size of the copy, or 0 if what it refers to is out of reach from there. */
@@ -120,6 +149,8 @@ static size_t move_one(const uint8_t *code, const struct instruction *instructio
 
     if (instruction->branches && instruction->condition == ALWAYS)
         return prologue_jump(out, address, instruction->target);
+    if (instruction->branches && instruction->condition == CALLS)
+        return move_call(code + size, instruction->target, address, out);
     if (instruction->branches) {
         out[0] = ESCAPE;
         out[1] = JCC_NEAR | instruction->condition;

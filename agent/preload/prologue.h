@@ -1,5 +1,5 @@
 /* Moves a function's first instructions to another address. It knows only the x86-64 instructions
- * that compilers begin functions with, and refuses the rest. It never moves a call. */
+ * that compilers begin functions with, and refuses the rest. */
 #pragma once
 
 #include <stddef.h>
