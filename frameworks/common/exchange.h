@@ -1,0 +1,48 @@
+/* The events of a request-and-reply protocol on a socket, which one resolver links for any of them.
+ *
+ * The wire gives each message a (channel, id) that both of its ends work out alike. A probe knows
+ * less, so it names a message by a `ticket`: any non-zero number that the same process also derives
+ * from the wire. The wire and a probe may speak of a message in either order.
+ *
+ *   kind                channel, id      aux[0]        aux[1]       aux[2]
+ *   SEND, ARRIVE        the message's    ticket or 0   peer's name  a reply's request: its key
+ *   CALL_BEGIN, _END    -, ticket        call site
+ *   HANDLE_BEGIN, _END  -, ticket
+ *   PRIVATE (queued)    -, ticket
+ *   PRIVATE (alias)     old channel      new channel
+ *
+ * The low half of an id is shown as the sequence number. Flags are part of the file format. */
+#pragma once
+
+#include "markers/event.h"
+
+enum {
+    EXCHANGE_TICKET = 0,
+    EXCHANGE_PEER = 1,
+    EXCHANGE_REQUEST = 2,
+};
+
+enum exchange_flag {
+    EXCHANGE_REPLY = EVENT_FIRST_PRIVATE_FLAG << 0,
+    EXCHANGE_BROADCAST = EVENT_FIRST_PRIVATE_FLAG << 1,
+    /* The channel stands in until an alias gives the one that the other end knows. */
+    EXCHANGE_PROVISIONAL = EVENT_FIRST_PRIVATE_FLAG << 2,
+    /* A thread may still ask for the reply after it has arrived. */
+    EXCHANGE_LATE_WAIT = EVENT_FIRST_PRIVATE_FLAG << 3,
+    /* No probe will say who waits, so that is left to inference. */
+    EXCHANGE_UNPROBED = EVENT_FIRST_PRIVATE_FLAG << 4,
+    /* A private event is an alias with this flag. Without, this thread has queued a message that
+     * may be written later, and by another. */
+    EXCHANGE_ALIAS = EVENT_FIRST_PRIVATE_FLAG << 5,
+};
+
+/* Folds two words into one that is not 0. A message's key is that of its channel and its id. */
+static inline uint64_t exchange_key(uint64_t a, uint64_t b)
+{
+    const uint64_t odd = 0xd6e8feb86659fd93u;
+    uint64_t key = (a ^ a >> 32) * odd + 1;
+
+    key = ((key ^ key >> 32) + b) * odd;
+    key = (key ^ key >> 32) * odd;
+    return (key ^ key >> 32) | 1;
+}

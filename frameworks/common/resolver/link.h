@@ -1,0 +1,16 @@
+/* Links the events that exchange.h describes. A framework's link resolver is these functions under
+ * its own number and name. */
+#pragma once
+
+#include "collector/analysis/resolver.h"
+
+void *exchange_create(struct linker *linker);
+void exchange_event(void *state, const struct event *event);
+void exchange_lost(void *state, const struct loss *loss);
+void exchange_finish(void *state);
+
+#define EXCHANGE_RESOLVER(number, text)                                                            \
+    {                                                                                              \
+        .framework = (number), .name = (text), .create = exchange_create, .event = exchange_event, \
+        .lost = exchange_lost, .finish = exchange_finish,                                          \
+    }

@@ -1,0 +1,1 @@
+ipcprof_module(exchange_tap GUEST USES ipcprof_exchange ipcprof_tap)

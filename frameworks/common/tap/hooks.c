@@ -1,0 +1,91 @@
+#include "frameworks/common/tap/hooks.h"
+
+#include <elf.h>
+
+AGENT_TLS struct wait wait_current;
+
+static bool refuse(const char *tap, const struct tap_library *library, const char *reason)
+{
+    char text[200] = "waits and handlers are inferred, as it could not probe ";
+
+    strncat(text, library->file, 48);
+    strncat(text, ": ", sizeof(text) - strlen(text) - 1);
+    strncat(text, reason, sizeof(text) - strlen(text) - 1);
+    tap_notice(tap, text, 0);
+    return false;
+}
+
+bool hooks_install(const char *tap, const struct tap_library *library, struct hook *hooks,
+                   size_t count)
+{
+    const char *problem = NULL;
+
+    for (size_t i = 0; i < count; i++) {
+        void *function = tap_library_symbol(library, hooks[i].symbol);
+
+        if (!function)
+            return i ? refuse(tap, library, "its version is not known") : false;
+        if (hooks[i].replacement && !problem)
+            problem = probe_check(function);
+    }
+    if (probe_is_installed(&hooks[0].probe))
+        problem = "another copy is already probed";
+    /* A replacement may call any of the others as soon as it is in place. */
+    for (size_t i = 0; i < count && !problem; i++)
+        hooks[i].probe.original = tap_library_symbol(library, hooks[i].symbol);
+    for (size_t i = 0; i < count && !problem; i++) {
+        if (hooks[i].replacement)
+            problem = probe_install(&hooks[i].probe, hooks[i].probe.original, hooks[i].replacement);
+    }
+    return problem ? refuse(tap, library, problem) : true;
+}
+
+struct code_range code_range_of(const struct tap_library *library)
+{
+    const Elf64_Phdr *headers = library->headers;
+
+    for (size_t i = 0; i < library->header_count; i++) {
+        if (headers[i].p_type == PT_LOAD && headers[i].p_flags & PF_X)
+            return (struct code_range){library->bias + headers[i].p_vaddr, headers[i].p_memsz};
+    }
+    return (struct code_range){0};
+}
+
+struct wait wait_enter(uint8_t framework, uintptr_t site, void *message)
+{
+    struct wait outer = wait_current;
+
+    wait_current = (struct wait){
+        .site = wait_is_unbound(framework) ? outer.site : site,
+        .message = message,
+        .framework = framework,
+    };
+    return outer;
+}
+
+void wait_bind(uint64_t ticket, ipcprof_name name, int64_t time)
+{
+    wait_current.ticket = ticket;
+    tap_emit(&(struct event){
+        .kind = EVENT_CALL_BEGIN,
+        .framework = wait_current.framework,
+        .time = time,
+        .id = ticket,
+        .name = name,
+        .flags = EVENT_HAS_SITE,
+        .aux = {wait_current.site},
+    });
+}
+
+void wait_leave(struct wait outer, bool failed)
+{
+    if (wait_current.ticket) {
+        tap_emit(&(struct event){
+            .kind = EVENT_CALL_END,
+            .framework = wait_current.framework,
+            .id = wait_current.ticket,
+            .status = failed,
+        });
+    }
+    wait_current = outer;
+}

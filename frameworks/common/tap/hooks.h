@@ -1,0 +1,64 @@
+/* For the part of a tap that probes a client library, to learn who waits and who handles. */
+#pragma once
+
+#include "agent/preload/probe.h"
+#include "frameworks/common/exchange.h"
+
+/* A function of the library, which a tap either probes or only calls. */
+struct hook {
+    const char *symbol;
+    void *replacement; /* NULL to only call it */
+    struct probe probe;
+};
+
+#define HOOK(name, function)                        \
+    {                                               \
+        .symbol = (name), .replacement = (function) \
+    }
+
+/* Calls the library's own function, whose type is that of the declaration `like`. */
+#define HOOK_ORIGINAL(hook, like) ((__typeof__(like) *)(hook).probe.original)
+
+#define HOOK_SITE ((uintptr_t)__builtin_return_address(0))
+
+/* If the library has all of the functions, probes them, and returns whether it did. The first must
+ * have a replacement. A failure is told to the user. */
+bool hooks_install(const char *tap, const struct tap_library *library, struct hook *hooks,
+                   size_t count);
+
+/* Where a library lies, to tell its own calls from the host's. */
+struct code_range {
+    uintptr_t start;
+    uintptr_t size;
+};
+
+struct code_range code_range_of(const struct tap_library *library);
+
+static inline bool code_range_holds(struct code_range range, uintptr_t address)
+{
+    return address - range.start < range.size;
+}
+
+/* A thread's stay in a function that blocks for a reply. It holds no pointer into the stack, which
+ * the host may leave by longjmp(). */
+struct wait {
+    uintptr_t site;  /* 0 outside any such function */
+    uint64_t ticket; /* 0 until the message is known */
+    void *message;   /* the library's */
+    uint8_t framework;
+};
+
+extern AGENT_TLS struct wait wait_current;
+
+/* Returns the outer wait, to be given to wait_leave(). Where one such function calls another, the
+ * outer one's site stands. */
+struct wait wait_enter(uint8_t framework, uintptr_t site, void *message);
+void wait_leave(struct wait outer, bool failed);
+
+/* Says which message the current wait is for, which begins the call. */
+void wait_bind(uint64_t ticket, ipcprof_name name, int64_t time);
+
+static inline bool wait_is_unbound(uint8_t framework)
+{
+    return wait_current.site && !wait_current.ticket && wait_current.framework == framework;
+}

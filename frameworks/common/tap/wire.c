@@ -1,0 +1,78 @@
+#include "frameworks/common/tap/wire.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    PART_SIZE = 255, /* of a name */
+    PREFIX_SIZE = 20,
+    DIGITS = 10,
+};
+
+struct wire_ends wire_identify(const struct tap_stream *stream)
+{
+    struct wire_ends ends = {0};
+    struct ucred client = {0};
+    socklen_t size = sizeof(client);
+
+    /* Over TCP or a socket pair the server cannot learn the pid, so both ends leave it at 0. */
+    if (stream->address[0]) {
+        client.pid = getpid();
+        ends.peer = wire_name("", stream->address);
+    } else if (stream->accepted &&
+               getsockopt(stream->fd, SOL_SOCKET, SO_PEERCRED, &client, &size) == 0 && client.pid) {
+        ends.peer = wire_numbered_name("", "pid ", (uint32_t)client.pid);
+    }
+    for (unsigned side = 0; side < WIRE_SIDES; side++)
+        ends.channels[side] = exchange_key((uint32_t)client.pid, side);
+    return ends;
+}
+
+ipcprof_name wire_name(const char *scope, const char *member)
+{
+    char name[2 * PART_SIZE + 1];
+    size_t size = strnlen(scope, PART_SIZE);
+    size_t member_size = strnlen(member, PART_SIZE);
+
+    memcpy(name, scope, size);
+    if (size)
+        name[size++] = '.';
+    memcpy(name + size, member, member_size);
+    return ipcprof_agent_intern(name, size + member_size);
+}
+
+ipcprof_name wire_numbered_name(const char *scope, const char *prefix, uint32_t number)
+{
+    char text[PREFIX_SIZE + DIGITS + 1] = {0};
+    char *start = text + sizeof(text) - 1;
+    size_t prefix_size = strnlen(prefix, PREFIX_SIZE);
+
+    do {
+        *--start = (char)('0' + number % 10);
+        number /= 10;
+    } while (number);
+    start -= prefix_size;
+    memcpy(start, prefix, prefix_size);
+    return wire_name(scope, start);
+}
+
+uint64_t wire_hash(uint64_t seed, const char *text)
+{
+    uint64_t word = 0;
+
+    for (; *text; text++) {
+        word = word << 8 | (uint8_t)*text;
+        if (word >> 56) {
+            seed = exchange_key(seed, word);
+            word = 0;
+        }
+    }
+    return exchange_key(seed, word);
+}
+
+enum tap_claim wire_begins(const uint8_t *head, size_t head_size, const void *expected, size_t size)
+{
+    if (memcmp(head, expected, head_size < size ? head_size : size) != 0)
+        return TAP_NO;
+    return head_size < size ? TAP_MAYBE : TAP_YES;
+}

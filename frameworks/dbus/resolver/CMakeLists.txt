@@ -1,0 +1,1 @@
+ipcprof_module(dbus_resolver USES ipcprof_dbus ipcprof_exchange_resolver)

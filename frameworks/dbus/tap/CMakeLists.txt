@@ -1,0 +1,1 @@
+ipcprof_module(dbus_tap GUEST USES ipcprof_dbus ipcprof_exchange_tap)

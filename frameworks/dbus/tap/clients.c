@@ -1,0 +1,73 @@
+#include "frameworks/dbus/tap/clients.h"
+
+bool process_is_bus;
+
+static AGENT_TLS uint64_t open_ticket;
+
+static const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+static ipcprof_name name_of(const struct summary *message)
+{
+    return wire_name(or_empty(message->interface), or_empty(message->member));
+}
+
+struct event summary_queued(const struct summary *message)
+{
+    struct event event = {
+        .kind = EVENT_PRIVATE,
+        .framework = FRAMEWORK_DBUS,
+        .time = ipcprof_agent_now(),
+    };
+
+    if (type_is_reply(message->type)) {
+        event.flags = EXCHANGE_REPLY;
+        event.id = ticket_of_reply(message->serial, message->reply_serial);
+    } else {
+        event.name = name_of(message);
+        event.id = ticket_of_request(message->serial, event.name);
+    }
+    tap_emit(&event);
+    if (message->type == TYPE_CALL && wait_is_unbound(FRAMEWORK_DBUS))
+        wait_bind(event.id, event.name, event.time);
+    return event;
+}
+
+struct event summary_handled(const struct summary *message)
+{
+    ipcprof_name name = name_of(message);
+
+    return (struct event){
+        .kind = EVENT_HANDLE_BEGIN,
+        .framework = FRAMEWORK_DBUS,
+        .id = ticket_of_arrival(message->serial, name, or_empty(message->sender)),
+        .name = name,
+    };
+}
+
+void handler_open(const struct event *begin)
+{
+    handler_close();
+    open_ticket = begin->id;
+    tap_emit(begin);
+}
+
+void handler_close(void)
+{
+    if (!open_ticket)
+        return;
+    tap_emit(&(struct event){
+        .kind = EVENT_HANDLE_END,
+        .framework = FRAMEWORK_DBUS,
+        .flags = EVENT_INFERRED,
+        .id = open_ticket,
+    });
+    open_ticket = 0;
+}
+
+bool handler_is_open(uint64_t ticket)
+{
+    return open_ticket == ticket;
+}

@@ -1,0 +1,66 @@
+/* What the wire cannot tell, from probes in the three client libraries: which thread sent a
+ * message, which waited for it, and when its handler ran. */
+#pragma once
+
+#include "frameworks/common/tap/hooks.h"
+#include "frameworks/common/tap/wire.h"
+#include "frameworks/dbus/dbus.h"
+#include "frameworks/dbus/tap/header.h"
+
+#define DBUS_TAP_NAME "D-Bus"
+
+/* Each returns whether this was its library, and is now probed. */
+bool libdbus_probe(const struct tap_library *library);
+bool gdbus_probe(const struct tap_library *library);
+bool sdbus_probe(const struct tap_library *library);
+
+/* sd-bus does its I/O on the calling thread, a message at a time, so the wire tells it the rest.
+ * The first comes before a call's event, and the second after any arrival's. */
+void sdbus_sending(uint32_t serial, const struct event *event);
+void sdbus_arrived(const struct tap_chunk *chunk, const struct event *event);
+
+/* Set in a bus daemon. What it forwards is not its own, so its probes keep quiet. */
+extern bool process_is_bus;
+
+static inline bool probes_are_wanted(void)
+{
+    return ipcprof_enabled() && !process_is_bus;
+}
+
+/* A message as a library's accessors give it. Texts may be NULL. */
+struct summary {
+    int type;
+    uint32_t serial;
+    uint32_t reply_serial;
+    const char *interface;
+    const char *member;
+    const char *sender;
+};
+
+static inline uint64_t ticket_of_request(uint32_t serial, ipcprof_name name)
+{
+    return exchange_key(serial, name);
+}
+
+static inline uint64_t ticket_of_reply(uint32_t serial, uint32_t reply_serial)
+{
+    return exchange_key(serial, (uint64_t)reply_serial << 32);
+}
+
+static inline uint64_t ticket_of_arrival(uint32_t serial, ipcprof_name name, const char *sender)
+{
+    return wire_hash(ticket_of_request(serial, name), sender);
+}
+
+/* This thread has given the message its serial, and so its place in the queue. Returns the event.
+ */
+struct event summary_queued(const struct summary *message);
+
+/* The event that begins the message's handler. */
+struct event summary_handled(const struct summary *message);
+
+/* A handler whose end has no event of its own. It lasts until handler_close(), which is called
+ * wherever the thread is seen to have moved on, or until the thread's next one. */
+void handler_open(const struct event *begin);
+void handler_close(void);
+bool handler_is_open(uint64_t ticket);

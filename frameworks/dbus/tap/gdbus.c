@@ -1,0 +1,158 @@
+/* GDBus, whose I/O is on a worker thread. A message gets its serial on the thread that sends it,
+ * which is how that thread is found. A method's handler begins when GIO fetches its arguments, and
+ * is taken to last until its main loop next polls or begins another. */
+#include "frameworks/dbus/tap/clients.h"
+
+enum {
+    SEND_SYNC,
+    CONNECTION_CALL_SYNC,
+    PROXY_CALL_SYNC,
+    SET_SERIAL,
+    GET_PARAMETERS,
+    GET_MESSAGE,
+    GET_TYPE,
+    GET_SERIAL,
+    GET_REPLY_SERIAL,
+    GET_INTERFACE,
+    GET_MEMBER,
+    GET_SENDER,
+    HOOK_COUNT
+};
+
+enum {
+    POLL,
+    MAIN_DEPTH,
+    LOOP_HOOK_COUNT
+};
+
+int number_getter(void *object);
+const char *text_getter(void *object);
+void *object_getter(void *object);
+int depth_getter(void);
+
+static struct hook hooks[HOOK_COUNT];
+static struct hook loop_hooks[LOOP_HOOK_COUNT];
+static struct code_range gio;
+
+static AGENT_TLS int handler_depth; /* of the main loop around the open handler, or 0 */
+
+static int main_depth(void)
+{
+    return loop_hooks[POLL].probe.patched ? HOOK_ORIGINAL(loop_hooks[MAIN_DEPTH], depth_getter)()
+                                          : 0;
+}
+
+static struct summary summarize(void *message)
+{
+    return (struct summary){
+        .type = HOOK_ORIGINAL(hooks[GET_TYPE], number_getter)(message),
+        .serial = (uint32_t)HOOK_ORIGINAL(hooks[GET_SERIAL], number_getter)(message),
+        .reply_serial = (uint32_t)HOOK_ORIGINAL(hooks[GET_REPLY_SERIAL], number_getter)(message),
+        .interface = HOOK_ORIGINAL(hooks[GET_INTERFACE], text_getter)(message),
+        .member = HOOK_ORIGINAL(hooks[GET_MEMBER], text_getter)(message),
+        .sender = HOOK_ORIGINAL(hooks[GET_SENDER], text_getter)(message),
+    };
+}
+
+/* Every blocking call comes here. */
+static void *send_sync(void *connection, void *message, int flags, int timeout, void *serial,
+                       void *cancellable, void *error)
+{
+    struct wait outer = wait_enter(FRAMEWORK_DBUS, HOOK_SITE, NULL);
+    void *reply = HOOK_ORIGINAL(hooks[SEND_SYNC], send_sync)(connection, message, flags, timeout,
+                                                             serial, cancellable, error);
+
+    wait_leave(outer, !reply || HOOK_ORIGINAL(hooks[GET_TYPE], number_getter)(reply) == TYPE_ERROR);
+    return reply;
+}
+
+/* This and the next only give the call its site in the host. */
+static void *connection_call_sync(void *connection, void *name, void *path, void *interface,
+                                  void *method, void *parameters, void *reply_type, int flags,
+                                  int timeout, void *cancellable, void *error)
+{
+    struct wait outer = wait_enter(FRAMEWORK_DBUS, HOOK_SITE, NULL);
+    void *result = HOOK_ORIGINAL(hooks[CONNECTION_CALL_SYNC], connection_call_sync)(
+        connection, name, path, interface, method, parameters, reply_type, flags, timeout,
+        cancellable, error);
+
+    wait_leave(outer, !result);
+    return result;
+}
+
+static void *proxy_call_sync(void *proxy, void *method, void *parameters, int flags, int timeout,
+                             void *cancellable, void *error)
+{
+    struct wait outer = wait_enter(FRAMEWORK_DBUS, HOOK_SITE, NULL);
+    void *result = HOOK_ORIGINAL(hooks[PROXY_CALL_SYNC], proxy_call_sync)(
+        proxy, method, parameters, flags, timeout, cancellable, error);
+
+    wait_leave(outer, !result);
+    return result;
+}
+
+static void set_serial(void *message, uint32_t serial)
+{
+    HOOK_ORIGINAL(hooks[SET_SERIAL], set_serial)(message, serial);
+    if (message && probes_are_wanted()) {
+        struct summary summary = summarize(message);
+
+        summary_queued(&summary);
+    }
+}
+
+static void *get_parameters(void *invocation)
+{
+    int depth = probes_are_wanted() && code_range_holds(gio, HOOK_SITE) ? main_depth() : 0;
+
+    if (depth) {
+        struct summary summary =
+            summarize(HOOK_ORIGINAL(hooks[GET_MESSAGE], object_getter)(invocation));
+        struct event begin = summary_handled(&summary);
+
+        if (!handler_is_open(begin.id)) {
+            handler_open(&begin);
+            handler_depth = depth;
+        }
+    }
+    return HOOK_ORIGINAL(hooks[GET_PARAMETERS], get_parameters)(invocation);
+}
+
+/* A poll at the handler's own depth is one that the handler makes. */
+static int loop_poll(void *fds, unsigned count, int timeout)
+{
+    if (handler_depth && main_depth() < handler_depth) {
+        handler_close();
+        handler_depth = 0;
+    }
+    return HOOK_ORIGINAL(loop_hooks[POLL], loop_poll)(fds, count, timeout);
+}
+
+static struct hook hooks[HOOK_COUNT] = {
+    [SEND_SYNC] = HOOK("g_dbus_connection_send_message_with_reply_sync", send_sync),
+    [CONNECTION_CALL_SYNC] = HOOK("g_dbus_connection_call_sync", connection_call_sync),
+    [PROXY_CALL_SYNC] = HOOK("g_dbus_proxy_call_sync", proxy_call_sync),
+    [SET_SERIAL] = HOOK("g_dbus_message_set_serial", set_serial),
+    [GET_PARAMETERS] = HOOK("g_dbus_method_invocation_get_parameters", get_parameters),
+    [GET_MESSAGE] = HOOK("g_dbus_method_invocation_get_message", NULL),
+    [GET_TYPE] = HOOK("g_dbus_message_get_message_type", NULL),
+    [GET_SERIAL] = HOOK("g_dbus_message_get_serial", NULL),
+    [GET_REPLY_SERIAL] = HOOK("g_dbus_message_get_reply_serial", NULL),
+    [GET_INTERFACE] = HOOK("g_dbus_message_get_interface", NULL),
+    [GET_MEMBER] = HOOK("g_dbus_message_get_member", NULL),
+    [GET_SENDER] = HOOK("g_dbus_message_get_sender", NULL),
+};
+
+static struct hook loop_hooks[LOOP_HOOK_COUNT] = {
+    [POLL] = HOOK("g_poll", loop_poll),
+    [MAIN_DEPTH] = HOOK("g_main_depth", NULL),
+};
+
+bool gdbus_probe(const struct tap_library *library)
+{
+    hooks_install(DBUS_TAP_NAME, library, loop_hooks, LOOP_HOOK_COUNT);
+    if (!hooks_install(DBUS_TAP_NAME, library, hooks, HOOK_COUNT))
+        return false;
+    gio = code_range_of(library);
+    return true;
+}

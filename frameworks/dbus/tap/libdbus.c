@@ -1,0 +1,234 @@
+/* libdbus. A dispatched message's handler is seen whole. One that the host pops for itself is
+ * taken to be handled until the host frees it or goes back to the connection. */
+#include "frameworks/dbus/tap/clients.h"
+
+enum {
+    SEND_AND_BLOCK,
+    SEND_WITH_REPLY,
+    PENDING_BLOCK,
+    SET_SERIAL,
+    DISPATCH,
+    GET_REPLY_SERIAL,
+    POP,
+    UNREF,
+    READ_WRITE,
+    GET_TYPE,
+    GET_SERIAL,
+    GET_INTERFACE,
+    GET_MEMBER,
+    GET_SENDER,
+    HOOK_COUNT
+};
+
+enum {
+    REMEMBERED_CALLS = 1024
+};
+
+int number_getter(void *message);
+const char *text_getter(void *message);
+
+static struct hook hooks[HOOK_COUNT];
+static struct hook private_hook;
+
+/* A DBusPendingCall has no accessor for its message. A slot that is taken over costs a wait. */
+static struct remembered_call {
+    const void *pending;
+    uint32_t serial;
+    ipcprof_name name;
+} remembered[REMEMBERED_CALLS];
+
+static AGENT_TLS struct remembered_call last_queued;
+static AGENT_TLS const void *popped;
+static AGENT_TLS struct dispatch {
+    bool awaits_message;
+    uint64_t ticket;
+} dispatching;
+
+static struct summary summarize(void *message)
+{
+    struct summary summary = {
+        .type = HOOK_ORIGINAL(hooks[GET_TYPE], number_getter)(message),
+        .serial = (uint32_t)HOOK_ORIGINAL(hooks[GET_SERIAL], number_getter)(message),
+    };
+
+    if (type_is_reply(summary.type)) {
+        summary.reply_serial =
+            (uint32_t)HOOK_ORIGINAL(hooks[GET_REPLY_SERIAL], number_getter)(message);
+    } else {
+        summary.interface = HOOK_ORIGINAL(hooks[GET_INTERFACE], text_getter)(message);
+        summary.member = HOOK_ORIGINAL(hooks[GET_MEMBER], text_getter)(message);
+    }
+    return summary;
+}
+
+/* Returns whether the message is one that has a handler. */
+static bool describe_handler(void *message, struct event *begin)
+{
+    struct summary summary = summarize(message);
+
+    if (type_is_reply(summary.type))
+        return false;
+    summary.sender = HOOK_ORIGINAL(hooks[GET_SENDER], text_getter)(message);
+    *begin = summary_handled(&summary);
+    return true;
+}
+
+static struct remembered_call *slot_of(const void *pending)
+{
+    return &remembered[(exchange_key((uintptr_t)pending, 0) >> 1) % REMEMBERED_CALLS];
+}
+
+static void *send_and_block(void *connection, void *message, int timeout, void *error)
+{
+    struct wait outer = wait_enter(FRAMEWORK_DBUS, HOOK_SITE, NULL);
+    void *reply =
+        HOOK_ORIGINAL(hooks[SEND_AND_BLOCK], send_and_block)(connection, message, timeout, error);
+
+    wait_leave(outer, !reply);
+    return reply;
+}
+
+static uint32_t send_with_reply(void *connection, void *message, void **pending, int timeout)
+{
+    uint32_t sent;
+
+    last_queued.serial = 0;
+    sent = HOOK_ORIGINAL(hooks[SEND_WITH_REPLY], send_with_reply)(connection, message, pending,
+                                                                  timeout);
+    if (sent && pending && *pending) {
+        last_queued.pending = *pending;
+        *slot_of(*pending) = last_queued;
+    }
+    return sent;
+}
+
+static void pending_block(void *pending)
+{
+    struct remembered_call call = *slot_of(pending);
+    uint64_t ticket = ticket_of_request(call.serial, call.name);
+    bool is_new = wait_current.ticket != ticket;
+    struct wait outer = wait_enter(FRAMEWORK_DBUS, HOOK_SITE, NULL);
+
+    if (call.pending == pending && call.serial && is_new)
+        wait_bind(ticket, call.name, 0);
+    HOOK_ORIGINAL(hooks[PENDING_BLOCK], pending_block)(pending);
+    wait_leave(outer, false);
+}
+
+static void set_serial(void *message, uint32_t serial)
+{
+    HOOK_ORIGINAL(hooks[SET_SERIAL], set_serial)(message, serial);
+    if (message && probes_are_wanted()) {
+        struct summary summary = summarize(message);
+
+        last_queued.name = summary_queued(&summary).name;
+        last_queued.serial = serial;
+    }
+}
+
+static int dispatch(void *connection)
+{
+    struct dispatch outer = dispatching;
+    int status;
+
+    dispatching = (struct dispatch){.awaits_message = probes_are_wanted()};
+    status = HOOK_ORIGINAL(hooks[DISPATCH], dispatch)(connection);
+    if (dispatching.ticket) {
+        tap_emit(&(struct event){
+            .kind = EVENT_HANDLE_END,
+            .framework = FRAMEWORK_DBUS,
+            .id = dispatching.ticket,
+        });
+    }
+    dispatching = outer;
+    return status;
+}
+
+/* The first thing that dispatch() asks of the message that it takes from the queue is its reply
+ * serial, through one of the two functions below, depending on the version. */
+static void note_dispatched(void *message)
+{
+    struct event begin;
+
+    if (dispatching.awaits_message && message) {
+        dispatching.awaits_message = false;
+        if (describe_handler(message, &begin)) {
+            dispatching.ticket = begin.id;
+            tap_emit(&begin);
+        }
+    }
+}
+
+static uint32_t get_reply_serial(void *message)
+{
+    note_dispatched(message);
+    return HOOK_ORIGINAL(hooks[GET_REPLY_SERIAL], get_reply_serial)(message);
+}
+
+static uint32_t get_serial_if_reply(void *message)
+{
+    note_dispatched(message);
+    return HOOK_ORIGINAL(private_hook, get_serial_if_reply)(message);
+}
+
+static void finish_popped(void)
+{
+    if (popped)
+        handler_close();
+    popped = NULL;
+}
+
+static void *pop(void *connection)
+{
+    struct event begin;
+    void *message;
+
+    finish_popped();
+    message = HOOK_ORIGINAL(hooks[POP], pop)(connection);
+    if (message && probes_are_wanted() && describe_handler(message, &begin)) {
+        handler_open(&begin);
+        popped = message;
+    }
+    return message;
+}
+
+static void unref(void *message)
+{
+    if (message == popped)
+        finish_popped();
+    HOOK_ORIGINAL(hooks[UNREF], unref)(message);
+}
+
+static uint32_t read_write(void *connection, int timeout)
+{
+    finish_popped();
+    return HOOK_ORIGINAL(hooks[READ_WRITE], read_write)(connection, timeout);
+}
+
+static struct hook hooks[HOOK_COUNT] = {
+    [SEND_AND_BLOCK] = HOOK("dbus_connection_send_with_reply_and_block", send_and_block),
+    [SEND_WITH_REPLY] = HOOK("dbus_connection_send_with_reply", send_with_reply),
+    [PENDING_BLOCK] = HOOK("dbus_pending_call_block", pending_block),
+    [SET_SERIAL] = HOOK("dbus_message_set_serial", set_serial),
+    [DISPATCH] = HOOK("dbus_connection_dispatch", dispatch),
+    [GET_REPLY_SERIAL] = HOOK("dbus_message_get_reply_serial", get_reply_serial),
+    [POP] = HOOK("dbus_connection_pop_message", pop),
+    [UNREF] = HOOK("dbus_message_unref", unref),
+    [READ_WRITE] = HOOK("dbus_connection_read_write", read_write),
+    [GET_TYPE] = HOOK("dbus_message_get_type", NULL),
+    [GET_SERIAL] = HOOK("dbus_message_get_serial", NULL),
+    [GET_INTERFACE] = HOOK("dbus_message_get_interface", NULL),
+    [GET_MEMBER] = HOOK("dbus_message_get_member", NULL),
+    [GET_SENDER] = HOOK("dbus_message_get_sender", NULL),
+};
+
+static struct hook private_hook =
+    HOOK("_dbus_message_get_reply_serial_if_reply", get_serial_if_reply);
+
+bool libdbus_probe(const struct tap_library *library)
+{
+    if (!hooks_install(DBUS_TAP_NAME, library, hooks, HOOK_COUNT))
+        return false;
+    hooks_install(DBUS_TAP_NAME, library, &private_hook, 1);
+    return true;
+}

@@ -1,0 +1,10 @@
+ipcprof_module(wayland_tap GUEST USES ipcprof_wayland ipcprof_exchange_tap)
+
+pkg_get_variable(core_folder wayland-scanner pkgdatadir)
+pkg_get_variable(extension_folder wayland-protocols pkgdatadir)
+if(NOT core_folder OR NOT extension_folder)
+    message(FATAL_ERROR "Wayland's protocol files are missing: install libwayland-dev and "
+                        "wayland-protocols, as ./dev build does")
+endif()
+file(GLOB_RECURSE extensions ${extension_folder}/*.xml)
+ipcprof_generate_table(ipcprof_wayland_tap tabulate.py ${core_folder}/wayland.xml ${extensions})
