@@ -1,0 +1,202 @@
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/load.h"
+#include "cli/profile_options.h"
+#include "cli/terminal.h"
+#include "viewer-export/gzip.h"
+#include "viewer-export/server.h"
+#include "viewer-export/viewer_url.h"
+
+struct settings {
+    bool no_open;
+    const char *viewer;
+    const char *symbol_server;
+    int64_t port;
+    struct profile_settings profile;
+};
+
+extern const struct command view_command;
+
+static bool append(void *context, const void *bytes, size_t size)
+{
+    byte_vec *buffer = context;
+
+    vec_append(buffer, bytes, size);
+    return true;
+}
+
+/* Our own server knows no more than the profile does, so only another one is worth asking. */
+static byte_vec render(const struct settings *settings, const struct profile *profile,
+                       struct libraries *libraries)
+{
+    byte_vec bytes = {0};
+    struct gzip *gzip = gzip_create(append, &bytes);
+    struct json *json = memory_new(1, sizeof(*json));
+
+    json_init(json, gzip_write, gzip);
+    profile_write_processed(profile, libraries, settings->symbol_server != NULL, json);
+    json_flush(json);
+    gzip_finish(gzip);
+    terminal_progress_clear();
+    free(json);
+    return bytes;
+}
+
+/* The browser gets a session of its own, so that the Ctrl-C that ends the server spares it. Returns
+ * its pid, or 0. */
+static pid_t open_browser(char *url)
+{
+    char *program = getenv("BROWSER");
+    char *arguments[] = {program && *program ? program : "xdg-open", url, NULL};
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    pid_t pid;
+
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
+
+    int failure = posix_spawnp(&pid, arguments[0], NULL, &attributes, arguments, environ);
+
+    posix_spawnattr_destroy(&attributes);
+    if (!failure)
+        return pid;
+    command_say("cannot run %s: %s; open the URL yourself, or set BROWSER", arguments[0],
+                strerror(failure));
+    return 0;
+}
+
+static void wait_for_stop(const sigset_t *signals, pid_t browser)
+{
+    int number;
+    int status;
+
+    while (sigwait(signals, &number) == 0 && number == SIGCHLD) {
+        if (browser && waitpid(browser, &status, WNOHANG) == browser && status != 0)
+            command_say("no browser could be opened; open the URL yourself, or set BROWSER");
+    }
+}
+
+static int serve(const struct settings *settings, const struct profile *profile,
+                 struct libraries *libraries, const byte_vec *bytes)
+{
+    struct error error;
+    sigset_t signals;
+
+    /* Before the server's threads start, so that they inherit it. */
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGCHLD);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+
+    struct server *server = server_start(bytes, libraries, (uint16_t)settings->port, &error);
+
+    if (!server)
+        return command_fail(&error);
+
+    char *profile_url = memory_format("%s" SERVER_PROFILE_ROUTE, server_url(server));
+    char *url = viewer_url(profile, settings->viewer, profile_url,
+                           settings->symbol_server ?: server_url(server));
+
+    puts(url);
+    fflush(stdout);
+    command_say("serving the profile to the viewer; Ctrl-C stops");
+    wait_for_stop(&signals, settings->no_open ? 0 : open_browser(url));
+
+    /* A second Ctrl-C ends us at once, should a handler be stuck in a download. */
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+    server_stop(server);
+    free(url);
+    free(profile_url);
+    return EXIT_OK;
+}
+
+static int view(const struct settings *settings, const char *input)
+{
+    struct model *model = load_model(input, LOAD_WITH_TRACES);
+
+    if (!model)
+        return EXIT_FAILED;
+
+    struct profile *profile = profile_settings_apply(&settings->profile, model);
+    struct libraries *libraries = libraries_create(model->catalog, command_say);
+    byte_vec bytes = render(settings, profile, libraries);
+    int status = serve(settings, profile, libraries, &bytes);
+
+    vec_free(&bytes);
+    libraries_destroy(libraries);
+    profile_destroy(profile);
+    model_destroy(model);
+    return status;
+}
+
+static bool is_web_address(const char *text)
+{
+    return strncmp(text, "http://", strlen("http://")) == 0 ||
+           strncmp(text, "https://", strlen("https://")) == 0;
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings = {.viewer = DEFAULT_VIEWER};
+    const char *input = load_path(command_parse(&view_command, argc, argv, &settings), 0);
+    int status;
+
+    filter_options_check(&view_command, &settings.profile.filter);
+    if (settings.port > UINT16_MAX)
+        status = command_usage_error(&view_command, "--port must be at most %d", UINT16_MAX);
+    else if (!is_web_address(settings.viewer))
+        status = command_usage_error(&view_command, "--viewer needs an http or https URL");
+    else if (settings.symbol_server && !is_web_address(settings.symbol_server))
+        status = command_usage_error(&view_command, "--symbol-server needs an http or https URL");
+    else
+        status = view(&settings, input);
+    filter_options_free(&settings.profile.filter);
+    return status;
+}
+
+static const struct option options[] = {
+    {.name = "no-open",
+     .type = OPTION_FLAG,
+     .offset = offsetof(struct settings, no_open),
+     .help = "only print the URL"},
+    {.name = "viewer",
+     .type = OPTION_TEXT,
+     .offset = offsetof(struct settings, viewer),
+     .value = "URL",
+     .help = "another instance of the Firefox Profiler"},
+    {.name = "symbol-server",
+     .type = OPTION_TEXT,
+     .offset = offsetof(struct settings, symbol_server),
+     .value = "URL",
+     .help = "have the viewer ask this one for stripped libraries' names"},
+    {.name = "port",
+     .type = OPTION_NUMBER,
+     .offset = offsetof(struct settings, port),
+     .value = "N",
+     .help = "listen on this port rather than on any free one"},
+    PROFILE_OPTIONS(struct settings, profile),
+    {0},
+};
+
+const struct command view_command = {
+    .name = "view",
+    .topic = TOPIC_ANALYSE,
+    .summary = "open a recording in the Firefox Profiler",
+    .operands = "[FILE]",
+    .description =
+        "Serves the profile on loopback until Ctrl-C, with symbols, source and assembly,\n"
+        "and opens profiler.firefox.com on it. The viewer runs in your browser, so\n"
+        "nothing is uploaded. BROWSER and DEBUGINFOD_URLS are honoured.\n",
+    .example = "ipcprof view\n"
+               "ipcprof view --no-open --port 3000 --range 2s..3s\n",
+    .options = options,
+    .max_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,21 @@
+/* What `export` and `view` share: the options that choose a profile's content. */
+#pragma once
+
+#include "cli/filter_options.h"
+#include "viewer-export/profile.h"
+
+struct profile_settings {
+    struct filter_options filter;
+    bool all;
+};
+
+extern const struct option profile_option_group[];
+
+/* clang-format off */
+#define PROFILE_OPTIONS(type, field) \
+    {.name = "profile", .offset = offsetof(type, field), .group = profile_option_group}
+/* clang-format on */
+
+/* Makes the profile, and warns of all that it lacks. */
+struct profile *profile_settings_apply(const struct profile_settings *settings,
+                                       const struct model *model);

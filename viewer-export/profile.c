@@ -1,0 +1,330 @@
+#include "viewer-export/profile.h"
+
+#include "collector/analysis/caveats.h"
+#include "collector/analysis/words.h"
+#include "viewer-export/featured.h"
+#include "viewer-export/gauges.h"
+#include "viewer-export/samples.h"
+#include "viewer-export/selection.h"
+
+enum {
+    /* Above any pid that Linux gives, and round, so that the true number stays legible. */
+    REUSED_ID_STEP = 10000000,
+    SHORTEST_PREEMPTION = MILLISECOND,
+};
+
+/* While a profile is made, every thread has a track, at the index of its id. */
+struct builder {
+    struct profile *profile;
+    const struct model *model;
+    const struct filter *filter;
+    struct selection selection;
+    struct track *tracks;
+    u32_vec order;
+    uint32_t *first_thread; /* by the process's id */
+};
+
+static void add_marker(struct builder *builder, uint32_t thread, enum marker_type type,
+                       size_t index)
+{
+    vec_push(&builder->tracks[thread].markers, (struct marker){(uint32_t)index, (uint8_t)type, 0});
+}
+
+static void add_phase(struct builder *builder, uint32_t thread, uint32_t id, enum phase phase)
+{
+    struct track *track = &builder->tracks[thread];
+
+    vec_push(&track->markers, (struct marker){id, MARKER_IPC, (uint8_t)phase});
+    track->has_ipc = true;
+    track->has_stacks = true;
+}
+
+/* The viewer takes both sides' pids from the threads that carry the markers, so a transfer phase
+ * that some proxy saw goes to the endpoint's thread. */
+static void add_transfer(struct builder *builder, uint32_t id, enum phase phase, uint32_t thread,
+                         uint32_t endpoint)
+{
+    if (builder->model->messages.items[id].phases[phase] == TIME_UNKNOWN)
+        return;
+    if (!thread || builder->tracks[thread].process != builder->tracks[endpoint].process)
+        thread = endpoint;
+    add_phase(builder, thread, id, phase);
+}
+
+/* The viewer pairs only endpoints, so each side that was seen at all gets one. */
+static void add_message(struct builder *builder, uint32_t id)
+{
+    const struct message *message = &builder->model->messages.items[id];
+
+    if (message->sender && message_sent_at(message) != TIME_UNKNOWN) {
+        add_phase(builder, message->sender, id, PHASE_SEND);
+        add_transfer(builder, id, PHASE_TRANSFER_START, message->transfer_thread, message->sender);
+        add_transfer(builder, id, PHASE_TRANSFER_END, message->transfer_thread, message->sender);
+    }
+    if (message->receiver && message_received_at(message) != TIME_UNKNOWN) {
+        add_transfer(builder, id, PHASE_ARRIVE, message->arrive_thread, message->receiver);
+        add_phase(builder, message->receiver, id, PHASE_HANDLE);
+    }
+}
+
+static void add_events(struct builder *builder)
+{
+    const struct model *model = builder->model;
+
+    for (uint32_t id = 1; id < model->messages.count; id++) {
+        if (builder->selection.kept[id])
+            add_message(builder, id);
+    }
+    for (size_t id = 1; id < model->windows.count; id++) {
+        const struct window *window = &model->windows.items[id];
+
+        if (window->message ? builder->selection.kept[window->message]
+                            : filter_window(builder->filter, window))
+            add_marker(builder, window->thread, MARKER_WINDOW, id);
+    }
+    for (size_t i = 0; i < model->marks.count; i++) {
+        const struct mark *mark = &model->marks.items[i];
+
+        if (filter_thread(builder->filter, mark->thread) &&
+            filter_name(builder->filter, mark->name) &&
+            filter_time(builder->filter, mark->time, mark->time))
+            add_marker(builder, mark->thread, MARKER_MARK, i);
+    }
+    for (size_t i = 0; i < model->losses.count; i++) {
+        const struct loss *loss = &model->losses.items[i];
+
+        if (filter_time(builder->filter, loss->start, loss->end))
+            add_marker(builder, loss->thread ?: builder->order.items[0], MARKER_LOSS, i);
+    }
+}
+
+/* Marks where the thread was off the CPU, and notes whether it has any stack to show. */
+static void add_timeline(struct builder *builder, uint32_t thread)
+{
+    const struct timeline *timeline = &builder->model->timelines.items[thread];
+    struct track *track = &builder->tracks[thread];
+    bool any_stack = false;
+
+    if (!track->has_stacks && !filter_thread(builder->filter, thread))
+        return;
+    for (size_t i = 0; i < timeline->stacks.count; i++) {
+        const struct timed_stack *stack = &timeline->stacks.items[i];
+
+        if (!filter_time(builder->filter, stack->time, stack->time + stack->duration))
+            continue;
+        any_stack = true;
+        builder->profile->is_stretched |= stack->origin == STACK_STRETCHED;
+        if (stack->origin == STACK_BLOCKED)
+            add_marker(builder, thread, MARKER_BLOCKED, i);
+    }
+    for (size_t i = 0; i + 1 < timeline->states.count; i++) {
+        const struct state_change *change = &timeline->states.items[i];
+
+        if (change->state == THREAD_PREEMPTED &&
+            change[1].time - change->time >= SHORTEST_PREEMPTION &&
+            filter_time(builder->filter, change->time, change[1].time))
+            add_marker(builder, thread, MARKER_PREEMPTED, i);
+    }
+    track->has_stacks = any_stack;
+}
+
+static void add_note(struct profile *profile, struct note note)
+{
+    note.start = note.start == TIME_UNKNOWN ? profile->start : note.start;
+    note.start = MAX(MIN(note.start, profile->end - 1), profile->start);
+    vec_push(&profile->notes, note);
+}
+
+static void add_own_note(struct profile *profile, char *text)
+{
+    add_note(profile, (struct note){text, TIME_UNKNOWN, TIME_UNKNOWN, .is_own = true});
+}
+
+static void add_notes(struct builder *builder)
+{
+    const struct model *model = builder->model;
+    struct profile *profile = builder->profile;
+    caveat_list caveats = caveats_collect(model);
+
+    if (builder->selection.count < builder->selection.matched) {
+        add_own_note(profile, memory_format("kept %s of %s messages, the slowest calls and their "
+                                            "context; --range A..B or --all keeps every one",
+                                            words_number(builder->selection.count).text,
+                                            words_number(builder->selection.matched).text));
+    }
+    if (profile->merge_span) {
+        add_own_note(profile, memory_format("the trace is long, so equal stacks within %s are "
+                                            "merged; --range A..B or --all keeps their order",
+                                            units_duration(profile->merge_span).text));
+    }
+    vec_each (caveat, &caveats) {
+        add_note(profile, (struct note){memory_format("%s", caveat->text), caveat->start,
+                                        TIME_UNKNOWN, caveat->process, false});
+    }
+    vec_each (notice, &model->recording->notices) {
+        if (notice->kind != NOTICE_TEXT && notice->kind != NOTICE_NO_AGENT &&
+            notice->start != TIME_UNKNOWN && notice->end >= notice->start &&
+            filter_time(builder->filter, notice->start, notice->end)) {
+            char *text = memory_format("%s", catalog_text(model->catalog, notice->text));
+
+            add_note(profile,
+                     (struct note){text, notice->start, notice->end, notice->process, false});
+        }
+    }
+    caveats_free(&caveats);
+}
+
+/* A note goes to its process's first track, or else to the one that is selected. */
+static void place_notes(struct builder *builder)
+{
+    struct profile *profile = builder->profile;
+
+    for (uint32_t i = 0; i < profile->notes.count; i++) {
+        uint32_t thread = builder->first_thread[profile->notes.items[i].process];
+        struct track *track = &profile->tracks.items[profile->track_of[thread]];
+
+        if (!thread || track->thread != thread)
+            track = &profile->tracks.items[profile->selected];
+        vec_push(&track->markers, (struct marker){i, MARKER_NOTE, 0});
+    }
+}
+
+static int64_t unique_id(struct map *uses, int32_t id)
+{
+    uint64_t earlier = map_get(uses, (uint32_t)id, 0);
+
+    map_put(uses, (uint32_t)id, 0, earlier + 1);
+    return id + (int64_t)earlier * REUSED_ID_STEP;
+}
+
+static void open_tracks(struct builder *builder)
+{
+    const struct catalog *catalog = builder->model->catalog;
+    int64_t *pid_of = builder->profile->pid_of;
+    struct map pids = {0};
+    struct map tids = {0};
+
+    for (size_t process = 1; process < catalog->processes.count; process++)
+        pid_of[process] = unique_id(&pids, catalog->processes.items[process].pid);
+    for (uint32_t id = 1; id < catalog->threads.count; id++) {
+        const struct thread *thread = &catalog->threads.items[id];
+
+        builder->tracks[id] = (struct track){.thread = id,
+                                             .process = thread->process,
+                                             .pid = pid_of[thread->process],
+                                             .tid = unique_id(&tids, thread->tid)};
+    }
+    map_free(&pids);
+    map_free(&tids);
+
+    /* The viewer refuses a profile with no thread, so an empty recording shows the blank one. */
+    builder->order = model_threads_in_order(builder->model);
+    if (!builder->order.count)
+        vec_push(&builder->order, 0);
+    vec_each (thread, &builder->order) {
+        struct track *track = &builder->tracks[*thread];
+
+        if (!builder->first_thread[track->process]) {
+            builder->first_thread[track->process] = *thread;
+            track->is_main = !*thread || model_is_main_thread(builder->model, *thread);
+        }
+    }
+}
+
+/* Keeps the tracks that show something, each under its process's first thread. */
+static void close_tracks(struct builder *builder)
+{
+    struct profile *profile = builder->profile;
+    bool *wanted = memory_new(builder->model->catalog->threads.count, sizeof(bool));
+    bool any = false;
+
+    vec_each (gauge, &profile->gauges)
+        wanted[gauge->thread] = true;
+    vec_each (thread, &builder->order) {
+        const struct track *track = &builder->tracks[*thread];
+
+        if (wanted[*thread] || track->markers.count || track->has_stacks)
+            any = wanted[*thread] = wanted[builder->first_thread[track->process]] = true;
+    }
+    wanted[builder->order.items[0]] |= !any;
+
+    vec_each (thread, &builder->order) {
+        if (wanted[*thread]) {
+            profile->track_of[*thread] = (uint32_t)profile->tracks.count;
+            vec_push(&profile->tracks, builder->tracks[*thread]);
+            builder->tracks[*thread] = (struct track){0};
+        }
+    }
+    for (size_t thread = 0; thread < builder->model->catalog->threads.count; thread++)
+        vec_free(&builder->tracks[thread].markers);
+    free(wanted);
+}
+
+static struct profile *open_profile(const struct model *model,
+                                    const struct profile_options *options)
+{
+    struct profile *profile = memory_new(1, sizeof(*profile));
+
+    profile->model = model;
+    profile->explainer = explainer_create(model);
+    profile->progress = options->progress;
+    profile->track_of = memory_new(model->catalog->threads.count, sizeof(*profile->track_of));
+    profile->pid_of = memory_new(model->catalog->processes.count, sizeof(*profile->pid_of));
+    filter_range(options->filter, &profile->start, &profile->end);
+    profile->start = MAX(MIN(profile->start, model->recording->end), 0);
+    profile->end = MAX(MIN(profile->end, model->recording->end), profile->start + 1);
+    return profile;
+}
+
+struct profile *profile_create(const struct model *model, const struct profile_options *options)
+{
+    struct profile *profile = open_profile(model, options);
+    struct builder builder = {
+        .profile = profile,
+        .model = model,
+        .filter = options->filter,
+        .selection = selection_make(model, options->filter, options->message_limit),
+        .tracks = memory_new(model->catalog->threads.count, sizeof(struct track)),
+        .first_thread = memory_new(model->catalog->processes.count, sizeof(uint32_t)),
+    };
+
+    open_tracks(&builder);
+    add_events(&builder);
+    for (uint32_t thread = 1; thread < model->timelines.count; thread++)
+        add_timeline(&builder, thread);
+    gauges_add(profile, options, builder.first_thread);
+    close_tracks(&builder);
+    feature_slowest_calls(profile, options->filter);
+    feature_waits(profile);
+    profile->merge_span = options->message_limit ? samples_merge_span(profile) : 0;
+    add_notes(&builder);
+    place_notes(&builder);
+
+    profile->message_count = builder.selection.count;
+    vec_each (track, &profile->tracks)
+        profile->marker_count += track->markers.count;
+    free(builder.selection.kept);
+    free(builder.tracks);
+    free(builder.first_thread);
+    vec_free(&builder.order);
+    return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    vec_each (track, &profile->tracks) {
+        vec_free(&track->markers);
+        vec_free(&track->holds_up);
+    }
+    vec_each (gauge, &profile->gauges)
+        gauge_free(gauge);
+    vec_each (note, &profile->notes)
+        free(note->text);
+    vec_free(&profile->tracks);
+    vec_free(&profile->gauges);
+    vec_free(&profile->notes);
+    explainer_destroy(profile->explainer);
+    free(profile->track_of);
+    free(profile->pid_of);
+    free(profile);
+}

@@ -1,0 +1,111 @@
+/* A profile: the part of a model that the viewer is to show, laid out as its tracks. Everything
+ * that is chosen or named is settled here, so the writers of the two formats differ only in syntax.
+ */
+#pragma once
+
+#include "collector/analysis/explain.h"
+#include "collector/base/json.h"
+
+enum {
+    PROFILE_MESSAGE_LIMIT = 250000
+};
+
+/* Each says what a marker's index is an index of. */
+enum marker_type {
+    MARKER_IPC,       /* the model's messages */
+    MARKER_WINDOW,    /* the model's windows */
+    MARKER_MARK,      /* the model's marks */
+    MARKER_LOSS,      /* the model's losses */
+    MARKER_BLOCKED,   /* the timeline's stacks */
+    MARKER_PREEMPTED, /* the timeline's states */
+    MARKER_NOTE,      /* the profile's notes */
+};
+
+struct marker {
+    uint32_t index;
+    uint8_t type;
+    uint8_t phase; /* of MARKER_IPC: from PHASE_SEND to PHASE_HANDLE */
+};
+
+/* One thread. */
+struct track {
+    uint32_t thread;
+    uint32_t process;
+    int64_t pid; /* the viewer confuses two of one number, so a reused one is changed */
+    int64_t tid;
+    bool is_main;
+    bool has_stacks; /* the filter lets them through */
+    bool has_ipc;
+    bool is_featured; /* it takes part in one of the slowest calls */
+    bool is_slow_caller;
+    VEC(struct marker) markers;
+    VEC(bool) holds_up; /* by the timeline's stacks: it is in a window, or a caller waits for it */
+};
+
+/* Whether one of the timeline's stacks is a wait that delays nothing that was seen. */
+static inline bool track_is_idle(const struct track *track, const struct timeline *timeline,
+                                 size_t stack)
+{
+    return timeline->stacks.items[stack].origin == STACK_BLOCKED &&
+           (stack >= track->holds_up.count || !track->holds_up.items[stack]);
+}
+
+/* A level over time: a counter of the program's, or the depth of a thread's queue. */
+struct gauge {
+    char *name;
+    const char *description;
+    uint32_t thread; /* that it is shown with */
+    int64_t peak;
+    int64_t end; /* until which the last value holds */
+    VEC(struct counter_value) values;
+};
+
+/* Something that the profile lacks or distorts, in words. */
+struct note {
+    char *text;
+    int64_t start;
+    int64_t end; /* TIME_UNKNOWN for a note on the whole profile */
+    uint32_t process;
+    bool is_own; /* about this profile rather than the recording */
+};
+
+struct profile {
+    const struct model *model;
+    struct explainer *explainer;
+    const struct progress *progress;
+    int64_t start;
+    int64_t end;
+
+    VEC(struct track) tracks; /* never empty; a process's are together, its main thread first */
+    uint32_t *track_of;       /* by the thread's id; valid for the threads that have one */
+    int64_t *pid_of;          /* by the process's id */
+    size_t selected;          /* the track of the slowest call */
+    VEC(struct gauge) gauges;
+    VEC(struct note) notes;
+
+    size_t message_count;
+    size_t marker_count;
+    bool is_stretched;
+    int64_t merge_span; /* equal traced stacks within this much time become one sample; or 0 */
+};
+
+struct profile_options {
+    const struct filter *filter;
+    size_t message_limit;            /* 0 lifts this and every other limit on size */
+    const struct progress *progress; /* may be NULL */
+};
+
+/* `model` must outlive the profile. */
+struct profile *profile_create(const struct model *model, const struct profile_options *options);
+void profile_destroy(struct profile *profile);
+
+/* Version 34 of the format that Firefox's own profiler writes. Both writers stop early once the
+ * sink has failed, which json_flush() then reports. */
+void profile_write_gecko(const struct profile *profile, struct json *json);
+
+struct libraries;
+
+/* Version 70 of the viewer's own format. With `ask_for_symbols`, the viewer asks its symbol server
+ * if any function is still without a name. */
+void profile_write_processed(const struct profile *profile, struct libraries *libraries,
+                             bool ask_for_symbols, struct json *json);

@@ -1,0 +1,158 @@
+#include "viewer-export/selection.h"
+
+enum {
+    /* The slowest messages get this share of the limit before any context does. */
+    SLOWEST_SHARE = 4,
+    /* No one call's context may take more than this share: a hung call spans everything. */
+    CONTEXT_SHARE = 10,
+    /* Calls that overlap look at the same context, so the looking is bounded too. */
+    VISITS_PER_MESSAGE = 20,
+    LONGEST_CHAIN = 64,
+    MARGIN = MILLISECOND,
+};
+
+struct candidate {
+    int64_t duration;
+    uint32_t message;
+    bool is_call;
+};
+
+struct trimmer {
+    const struct model *model;
+    const bool *matched;
+    struct selection result;
+    size_t limit;
+    size_t visits_left;
+};
+
+static int calls_then_slowest(const void *left, const void *right)
+{
+    const struct candidate *a = left;
+    const struct candidate *b = right;
+
+    return COMPARE(b->is_call, a->is_call) ?: COMPARE(b->duration, a->duration);
+}
+
+static bool is_wanted(const struct trimmer *trimmer, uint32_t id)
+{
+    return trimmer->matched[id] && !trimmer->result.kept[id];
+}
+
+static void keep(struct trimmer *trimmer, uint32_t id)
+{
+    uint32_t partner = trimmer->model->messages.items[id].partner;
+    bool with_partner = partner != id && is_wanted(trimmer, partner);
+    size_t count = trimmer->result.count + 1 + with_partner;
+
+    if (!is_wanted(trimmer, id) || count > trimmer->limit)
+        return;
+    trimmer->result.kept[id] = true;
+    trimmer->result.kept[partner] |= with_partner;
+    trimmer->result.count = count;
+}
+
+static int64_t message_start(const struct model *model, size_t id)
+{
+    return message_first_seen(&model->messages.items[id]);
+}
+
+static int64_t window_start(const struct model *model, size_t id)
+{
+    return model->windows.items[id].start;
+}
+
+/* The first id from 1 to `count` that starts at `time` or later. */
+static size_t first_from(const struct model *model, size_t count, int64_t time,
+                         int64_t (*start_of)(const struct model *, size_t))
+{
+    size_t low = 1;
+
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+
+        if (start_of(model, middle) < time)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+/* The context of a message is the chain that led to it, and all that was handled or sent during
+ * it. Handlers come first, as they hold the queue that it waited in. */
+static void keep_context(struct trimmer *trimmer, const struct candidate *candidate)
+{
+    const struct model *model = trimmer->model;
+    int64_t start = message_start(model, candidate->message);
+    int64_t end = start + MAX(candidate->duration, 0) + MARGIN;
+    size_t visits = MIN(trimmer->visits_left, trimmer->limit / CONTEXT_SHARE + 1);
+    uint32_t link = candidate->message;
+
+    for (int hop = 0; link && hop < LONGEST_CHAIN; hop++) {
+        keep(trimmer, link);
+        link = model->messages.items[link].parent;
+    }
+
+    trimmer->visits_left -= visits;
+    for (size_t id = first_from(model, model->windows.count, start - MARGIN, window_start);
+         visits && id < model->windows.count && window_start(model, id) <= end; id++, visits--)
+        keep(trimmer, model->windows.items[id].message);
+    for (size_t id = first_from(model, model->messages.count, start - MARGIN, message_start);
+         visits && id < model->messages.count && message_start(model, id) <= end; id++, visits--)
+        keep(trimmer, (uint32_t)id);
+    trimmer->visits_left += visits;
+}
+
+static struct selection trim(const struct model *model, const struct selection *all, size_t limit)
+{
+    struct trimmer trimmer = {
+        .model = model,
+        .matched = all->kept,
+        .result = {memory_new(model->messages.count, sizeof(bool)), 0, all->matched},
+        .limit = limit,
+        .visits_left = limit * VISITS_PER_MESSAGE,
+    };
+    VEC(struct candidate) candidates = {0};
+
+    for (uint32_t id = 1; id < model->messages.count; id++) {
+        const struct message *message = &model->messages.items[id];
+
+        if (all->kept[id] && (message->kind != MESSAGE_REPLY || !all->kept[message->partner])) {
+            vec_push(&candidates, (struct candidate){model_message_duration(model, message), id,
+                                                     message->call != 0});
+        }
+    }
+    vec_sort(&candidates, calls_then_slowest);
+
+    vec_each (candidate, &candidates) {
+        if (trimmer.result.count > limit / SLOWEST_SHARE)
+            break;
+        keep(&trimmer, candidate->message);
+    }
+    vec_each (candidate, &candidates) {
+        if (trimmer.result.count + 1 >= limit)
+            break;
+        keep_context(&trimmer, candidate);
+    }
+    vec_free(&candidates);
+    return trimmer.result;
+}
+
+struct selection selection_make(const struct model *model, const struct filter *filter,
+                                size_t limit)
+{
+    struct selection all = {.kept = memory_new(model->messages.count, sizeof(bool))};
+
+    for (size_t id = 1; id < model->messages.count; id++) {
+        all.kept[id] = filter_message(filter, &model->messages.items[id]);
+        all.count += all.kept[id];
+    }
+    all.matched = all.count;
+    if (!limit || all.count <= limit)
+        return all;
+
+    struct selection trimmed = trim(model, &all, limit);
+
+    free(all.kept);
+    return trimmed;
+}
