@@ -72,10 +72,8 @@ static int32_t get_screen_info(int32_t screen)
 void browser_main(void)
 {
     static ipc_handler *const handlers[METHOD_COUNT] = {
-        [COOKIES_GET] = get_cookies,
-        [COOKIES_SAVE] = save_cookies,
-        [FONT_MEASURE] = measure_text,
-        [PAGE_SCROLL] = scroll_page,
+        [COOKIES_GET] = get_cookies,         [COOKIES_SAVE] = save_cookies,
+        [FONT_MEASURE] = measure_text,       [PAGE_SCROLL] = scroll_page,
         [SCREEN_GET_INFO] = get_screen_info,
     };
 

@@ -69,10 +69,8 @@ static int32_t update_layer(int32_t layer)
 void gpu_main(void)
 {
     static ipc_handler *const handlers[METHOD_COUNT] = {
-        [CANVAS_DRAW] = draw_shape,
-        [CANVAS_GET_ERROR] = get_error,
-        [CANVAS_READ_PIXELS] = read_pixels,
-        [DISPLAY_PROBE] = probe_display,
+        [CANVAS_DRAW] = draw_shape,         [CANVAS_GET_ERROR] = get_error,
+        [CANVAS_READ_PIXELS] = read_pixels, [DISPLAY_PROBE] = probe_display,
         [LAYER_UPDATE] = update_layer,
     };
 

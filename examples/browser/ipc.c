@@ -27,16 +27,11 @@ static const char *const process_names[PROCESS_COUNT] = {
 };
 
 static const char *const method_names[METHOD_COUNT] = {
-    [COOKIES_GET] = "Cookies::Get",
-    [COOKIES_SAVE] = "Cookies::Save",
-    [FONT_MEASURE] = "Font::Measure",
-    [PAGE_SCROLL] = "Page::Scroll",
-    [SCREEN_GET_INFO] = "Screen::GetInfo",
-    [CANVAS_DRAW] = "Canvas::Draw",
-    [CANVAS_GET_ERROR] = "Canvas::GetError",
-    [CANVAS_READ_PIXELS] = "Canvas::ReadPixels",
-    [DISPLAY_PROBE] = "Display::Probe",
-    [LAYER_UPDATE] = "Layer::Update",
+    [COOKIES_GET] = "Cookies::Get",          [COOKIES_SAVE] = "Cookies::Save",
+    [FONT_MEASURE] = "Font::Measure",        [PAGE_SCROLL] = "Page::Scroll",
+    [SCREEN_GET_INFO] = "Screen::GetInfo",   [CANVAS_DRAW] = "Canvas::Draw",
+    [CANVAS_GET_ERROR] = "Canvas::GetError", [CANVAS_READ_PIXELS] = "Canvas::ReadPixels",
+    [DISPLAY_PROBE] = "Display::Probe",      [LAYER_UPDATE] = "Layer::Update",
 };
 
 static struct mailbox requests[PROCESS_COUNT];
