@@ -1,0 +1,30 @@
+/* A handler that spends its time in an inlined function, for the tests of source and symbols. */
+#include <ipcprof.h>
+#include <time.h>
+
+static volatile unsigned long total;
+
+static inline __attribute__((always_inline)) void add_squares(void)
+{
+    for (unsigned long i = 0; i < 1000000; i++)
+        total += i * i;
+}
+
+static __attribute__((noinline)) void handle_sum(void)
+{
+    while (clock() < CLOCKS_PER_SEC / 20)
+        add_squares(); /* the inlined call */
+}
+
+int main(void)
+{
+    ipcprof_name name = ipcprof_intern("Sum");
+
+    ipcprof_call_begin(1, 1, name, 0);
+    ipcprof_handle_begin(1, 1, name);
+    handle_sum();
+    ipcprof_reply(1, 1, 0, 0);
+    ipcprof_handle_end(1, 1);
+    ipcprof_call_end(1, 1, 0);
+    return 0;
+}

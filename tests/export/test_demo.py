@@ -1,0 +1,69 @@
+"""`ipcprof demo`, from a copy of the build in another place."""
+
+import shutil
+
+import pytest
+from scripted import export
+from support.profile_check import load_profile
+from support.profiler_cli import ProfilerCli, expected_pairs, pairs
+
+PLANTED = ["Cookies::Get", "Screen::GetInfo", "Canvas::GetError", "Canvas::ReadPixels"]
+
+
+@pytest.fixture(scope="module")
+def demo(module_box):
+    module_box.printed = module_box.ipcprof("demo").stdout
+    return module_box
+
+
+def test_it_prints_the_report_and_the_explanations(demo):
+    report, explanations = demo.printed.split("$ ipcprof explain")
+    assert all(name in report for name in PLANTED)
+    assert all(call["name"] in explanations for call in demo.json("explain", "--top", 5)["calls"])
+    assert demo.json("report")["complete"]
+
+
+def test_each_planted_call_has_its_planted_cause(demo):
+    def explain(name):
+        return demo.json("explain", "--name", name)["calls"][0]
+
+    def functions(call):
+        return " ".join(function["name"] for function in call["functions"])
+
+    lock, nested, queue, copy = map(explain, PLANTED)
+    assert lock["parts"]["handler_blocked"] > lock["parts"]["handler_cpu"]
+    assert nested["nested"][0]["name"] == "Display::Probe"
+    assert queue["ahead"][0]["name"] == "Layer::Update"
+    assert "memcpy" in functions(copy) or "memmove" in functions(copy)
+
+
+def test_both_formats_have_the_pairs_of_the_recording(demo):
+    expected = expected_pairs(demo.json_lines("messages"))
+    # Nineteen calls with their replies, 40 layer updates and 20 shapes.
+    assert len(expected) == 2 * 19 + 40 + 20
+
+    load_profile(demo.path / "profile.json.gz")
+    export(demo, "processed")
+    for name in ("profile.json.gz", "processed.json"):
+        with ProfilerCli(demo.path / name) as cli:
+            markers = cli.markers()
+            (call,) = [marker for marker in markers if marker["name"] == "Sync call"
+                       and marker["data"]["name"] == "Canvas::ReadPixels"]
+            (gpu,) = [thread for thread in cli.threads() if thread["processName"] == "gpu"]
+            assert pairs(markers) == expected and cli.collisions() == 0
+            assert "ipc_call" in cli.stack(call)
+            assert {"read_pixels", "blur_layer"} <= set(cli.functions(gpu))
+
+
+def test_it_takes_a_trace_mode(box):
+    box.ipcprof("demo", "--trace=off")
+    assert box.json("report")["trace"] == "off"
+    assert load_profile(box.path / "profile.json.gz").of_type("SyncCall")
+    assert "auto|pt|soft|sample|off" in box.ipcprof("demo", "--trace=of", status=2).stderr
+
+
+def test_a_missing_example_gets_one_message(box):
+    (box.path / "bin").mkdir()
+    shutil.copy(box.binary, box.path / "bin")
+    result = box.run("bin/ipcprof", "demo", status=1)
+    assert len(result.stderr.splitlines()) == 1 and "example-browser" in result.stderr

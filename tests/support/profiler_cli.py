@@ -1,0 +1,94 @@
+"""Loads a profile in Mozilla's profiler-cli, which runs the Firefox Profiler's own loader."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support.sandbox import BUILD, ROOT
+from support.tools import missing
+
+
+def find_profiler_cli():
+    for build in (BUILD, ROOT / "build"):
+        if (program := build / "node/node_modules/.bin/profiler-cli").exists():
+            return program
+    return missing("profiler-cli is not installed; ./dev test installs it")
+
+
+class ProfilerCli:
+    """A session, for `with ProfilerCli(path) as cli`. It asks no symbol server but the one given."""
+
+    def __init__(self, source, symbol_server=None):
+        self.program = find_profiler_cli()
+        self.arguments = [source, *(["--symbol-server", symbol_server] if symbol_server else [])]
+        self.folder = Path(tempfile.mkdtemp(prefix="pq-"))  # short: it holds a socket
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(self.folder),
+                    "PROFILER_CLI_SESSION_DIR": str(self.folder),
+                    "PROFILER_CLI_LOAD_TIMEOUT_MS": "200000"}
+        if not symbol_server:
+            self.env["PROFILER_CLI_NO_SYMBOLICATE"] = "1"
+
+    def __enter__(self):
+        try:
+            self.text("load", *self.arguments)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for session in self.folder.glob("*.json"):
+            try:
+                os.kill(json.loads(session.read_text())["pid"], signal.SIGKILL)
+            except ProcessLookupError:
+                pass
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def text(self, *words):
+        result = subprocess.run([self.program, *map(str, words), "--session", "s"], env=self.env,
+                                capture_output=True, text=True, timeout=220)
+        assert result.returncode == 0, f"profiler-cli {words}:\n{result.stdout}{result.stderr}"
+        return result.stdout
+
+    def query(self, *words):
+        return json.loads(self.text(*words, "--json"))
+
+    def threads(self):
+        return self.query("thread", "list", "--limit", 0, "--sort", "index")["threads"]
+
+    def markers(self, *flags):
+        """Every thread's markers as the viewer derives them, each with its "threadHandle"."""
+        return self.query("profile", "markers", "--limit", 0, *flags)["markers"]
+
+    def stack(self, marker):
+        """The names of a marker's frames, leaf first."""
+        stack = self.query("marker", "stack", marker["handle"])["stack"]
+        return [frame["name"] for frame in stack["frames"]]
+
+    def functions(self, thread):
+        """Each function's self and total weight in the call tree, by its name."""
+        listed = self.query("thread", "functions", "--thread", thread["threadHandle"],
+                            "--include-idle", "--limit", 0)["functions"]
+        return {function["name"]: function for function in listed}
+
+    def collisions(self):
+        """The loader drops an IPC marker whose key it has seen, and says so only in its log."""
+        (log,) = self.folder.glob("*.log")
+        return log.read_text().count("Duplicate IPC marker")
+
+
+def pairs(markers):
+    """The messages that the loader paired: id -> (name, sending tid, receiving tid)."""
+    payloads = [marker["data"] for marker in markers if marker.get("data")]
+    return {data["messageSeqno"]: (data["messageType"], data["sendTid"], data["recvTid"])
+            for data in payloads if "sendTid" in data and "recvTid" in data}
+
+
+def expected_pairs(messages):
+    """The same from the lines of `ipcprof messages --json`."""
+    return {message["id"]: (message["name"], message["sender"]["tid"], message["receiver"]["tid"])
+            for message in messages if message["sender"] and message["receiver"]}
