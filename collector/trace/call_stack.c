@@ -81,14 +81,14 @@ static enum entry_kind entry_by_jump(const struct block *block)
     return block->is_entry ? ENTRY_CALL : ENTRY_SEEN;
 }
 
-static void replace_top(struct call_stack *stack, const struct block *block,
+static void replace_top(struct call_stack *stack, const struct block *block, enum entry_kind kind,
                         struct trace_moment moment)
 {
     struct stack_frame frame = *top(stack);
 
     pop(stack, EXIT_JUMP, moment);
     frame.function = block->function;
-    push(stack, frame, entry_by_jump(block), moment);
+    push(stack, frame, kind, moment);
 }
 
 /* Each returns the depth of the innermost such frame, counted from 1, or else 0. */
@@ -133,7 +133,8 @@ static void take_jump(struct call_stack *stack, const struct block *block, bool 
              moment);
         return;
     }
-    if (top(stack)->function == block->function)
+    /* A probe's stub runs on behalf of the function that jumped to it. */
+    if (top(stack)->function == block->function || block->function == FUNCTION_PROBE)
         return;
 
     bool may_unwind = indirect && !stack->code->functions.items[top(stack)->function].is_stub;
@@ -146,14 +147,14 @@ static void take_jump(struct call_stack *stack, const struct block *block, bool 
     else if (unwinding && !block->is_entry)
         adopt(stack, block->function, moment);
     else
-        replace_top(stack, block, moment);
+        replace_top(stack, block, entry_by_jump(block), moment);
 }
 
 static void take_return(struct call_stack *stack, const struct block *block,
                         struct trace_moment moment)
 {
     if (stack->frames.count && top(stack)->role == FRAME_SIGNAL) {
-        replace_top(stack, block, moment);
+        replace_top(stack, block, ENTRY_CALL, moment);
         top(stack)->role = FRAME_SIGNAL_RETURN;
         return;
     }

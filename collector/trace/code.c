@@ -4,6 +4,7 @@
 
 #include "collector/base/text.h"
 #include "collector/trace/format.h"
+#include "collector/trace/overlay.h"
 #include "trace.pb-c.h"
 
 struct page {
@@ -108,6 +109,20 @@ static void add_module(struct trace_code *code, const Ipcprof__Trace__Module *me
         add_function(code, module, message->functions[i]);
 }
 
+static void add_patch(struct trace_code *code, struct trace_layout *layout,
+                      const Ipcprof__Trace__Patch *message)
+{
+    if (!message->code.len || layout->patches.count == SPACE_MAX_PATCHES)
+        return;
+
+    const char *bytes = bump_copy(&code->storage, message->code.data, message->code.len);
+
+    vec_push(&layout->patches, (struct trace_patch){
+                                   message->order,
+                                   {message->address, message->code.len, (const uint8_t *)bytes},
+                               });
+}
+
 static void add_layout(struct trace_code *code, const Ipcprof__Trace__Layout *message)
 {
     uint64_t index = map_get(&code->layout_ids, message->id, 0);
@@ -117,6 +132,8 @@ static void add_layout(struct trace_code *code, const Ipcprof__Trace__Layout *me
         vec_push(&code->layouts, (struct trace_layout){0});
         map_put(&code->layout_ids, message->id, 0, index);
     }
+    for (size_t i = 0; i < message->n_patches; i++)
+        add_patch(code, &code->layouts.items[index], message->patches[i]);
     for (size_t i = 0; i < message->n_mappings; i++) {
         const Ipcprof__Trace__Mapping *mapping = message->mappings[i];
         uint32_t module = (uint32_t)map_get(&code->module_ids, mapping->module, 0);
@@ -145,6 +162,7 @@ static size_t count_up_to(const void *items, size_t count, size_t size, uint64_t
     return low;
 }
 
+/* By the word that each begins with. */
 static int compare_starts(const void *a, const void *b)
 {
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
@@ -158,9 +176,9 @@ const struct trace_mapping *trace_layout_find(const struct trace_layout *layout,
     return count && address < mappings[count - 1].end ? &mappings[count - 1] : NULL;
 }
 
-static size_t read_code(struct code_source *source, uint64_t address, uint8_t *bytes, size_t size)
+static size_t read_pages(const struct trace_layout *layout, uint64_t address, uint8_t *bytes,
+                         size_t size)
 {
-    const struct trace_layout *layout = (const struct trace_layout *)source;
     const struct trace_mapping *mapping = trace_layout_find(layout, address);
     size_t done = 0;
 
@@ -184,10 +202,25 @@ static size_t read_code(struct code_source *source, uint64_t address, uint8_t *b
     return done;
 }
 
+static size_t read_code(struct code_source *source, uint64_t address, uint8_t *bytes, size_t size)
+{
+    const struct trace_layout *layout = (const struct trace_layout *)source;
+    struct overlay overlay =
+        overlay_begin(address, bytes, size, read_pages(layout, address, bytes, size));
+
+    vec_each (patch, &layout->patches)
+        overlay_add(&overlay, &patch->patch);
+    return overlay_size(&overlay);
+}
+
 static struct code_function find_function(struct code_source *source, uint64_t address)
 {
     const struct trace_layout *layout = (const struct trace_layout *)source;
     const struct trace_mapping *mapping = trace_layout_find(layout, address);
+
+    if (!mapping)
+        return (struct code_function){.id = FUNCTION_PROBE, .end = UINT64_MAX};
+
     const struct trace_module *module = &layout->code->modules.items[mapping->module];
     const struct function_part *parts = module->parts.items;
     uint64_t bias = mapping->bias;
@@ -211,6 +244,7 @@ struct trace_code *trace_code_load(const struct recording *recording)
     vec_push(&code->functions, (struct trace_function){.name = ""});
     function_named(code, 0, "[kernel]");
     function_named(code, 0, "[gap]");
+    function_named(code, 0, "[probe]");
     vec_each (chunk, &recording->chunks) {
         if (chunk->kind != CHUNK_TRACE_CODE)
             continue;
@@ -232,6 +266,7 @@ struct trace_code *trace_code_load(const struct recording *recording)
         layout->source = (struct code_source){read_code, find_function};
         layout->code = code;
         vec_sort(&layout->mappings, compare_starts);
+        vec_sort(&layout->patches, compare_starts);
     }
     return code;
 }
@@ -242,8 +277,10 @@ void trace_code_destroy(struct trace_code *code)
         return;
     vec_each (module, &code->modules)
         vec_free(&module->parts);
-    vec_each (layout, &code->layouts)
+    vec_each (layout, &code->layouts) {
         vec_free(&layout->mappings);
+        vec_free(&layout->patches);
+    }
     vec_free(&code->functions);
     vec_free(&code->modules);
     vec_free(&code->layouts);

@@ -4,6 +4,7 @@
 
 #include "collector/base/bump.h"
 #include "collector/store/recording.h"
+#include "collector/symbols/space.h"
 #include "collector/trace/graph.h"
 
 /* The functions that stand for time in which no instruction was traced. */
@@ -11,6 +12,7 @@ enum {
     FUNCTION_KERNEL = 1,
     FUNCTION_GAP,
     FIRST_REAL_FUNCTION,
+    FUNCTION_PROBE = FIRST_REAL_FUNCTION, /* all patched code outside the modules */
 };
 
 /* All the code of one name in one module, so with its overloads and its cold parts. */
@@ -46,10 +48,16 @@ struct trace_mapping {
     uint32_t module;
 };
 
+struct trace_patch {
+    uint64_t order;
+    struct patch patch;
+};
+
 struct trace_layout {
     struct code_source source;
     const struct trace_code *code;
     VEC(struct trace_mapping) mappings; /* by address */
+    VEC(struct trace_patch) patches;
 };
 
 /* Entry 0 of each array is a blank. */

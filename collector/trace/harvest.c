@@ -1,6 +1,7 @@
 #include "collector/trace/harvest.h"
 
 #include "collector/trace/format.h"
+#include "collector/trace/overlay.h"
 #include "trace.pb-c.h"
 
 enum {
@@ -26,6 +27,11 @@ struct used_mapping {
     struct module *module;
 };
 
+struct kept_patch {
+    struct patch patch;
+    bool is_used;
+};
+
 struct harvest_layout {
     struct code_source source;
     struct harvest *harvest;
@@ -35,6 +41,10 @@ struct harvest_layout {
     VEC(struct used_mapping) mappings;
     size_t stored_mappings;
     struct map known; /* those mappings, by start and end */
+    bool is_bound;
+    bool is_waiting;
+    VEC(struct kept_patch) patches; /* all that the space has */
+    u32_vec waiting_patches;
 };
 
 struct harvest {
@@ -139,6 +149,13 @@ static uint64_t bias_of(const struct region *region)
     return region->image ? region->bias : region->mapping.start - region->mapping.offset;
 }
 
+static void layout_waits(struct harvest_layout *layout)
+{
+    if (!layout->is_waiting)
+        vec_push(&layout->harvest->waiting_layouts, layout);
+    layout->is_waiting = true;
+}
+
 /* The mapping that holds readable code at an address, or NULL. */
 static const struct used_mapping *use_mapping(struct harvest_layout *layout, uint64_t address)
 {
@@ -151,8 +168,7 @@ static const struct used_mapping *use_mapping(struct harvest_layout *layout, uin
     uint64_t number = map_get(&layout->known, mapping->start, mapping->end);
 
     if (!number) {
-        if (layout->stored_mappings == layout->mappings.count)
-            vec_push(&layout->harvest->waiting_layouts, layout);
+        layout_waits(layout);
         vec_push(&layout->mappings,
                  (struct used_mapping){mapping->start, mapping->end, bias_of(region),
                                        mapping->offset, module_of(layout->harvest, region)});
@@ -198,9 +214,9 @@ static void use_page(struct harvest *harvest, struct module *module, uint64_t ad
     wait_for_storing(harvest, module);
 }
 
-static size_t read_code(struct code_source *source, uint64_t address, uint8_t *bytes, size_t size)
+static size_t read_file(struct harvest_layout *layout, uint64_t address, uint8_t *bytes,
+                        size_t size)
 {
-    struct harvest_layout *layout = (struct harvest_layout *)source;
     const struct used_mapping *mapping = use_mapping(layout, address);
     struct image_bytes found;
 
@@ -213,6 +229,22 @@ static size_t read_code(struct code_source *source, uint64_t address, uint8_t *b
     use_page(layout->harvest, mapping->module, address - mapping->bias);
     use_page(layout->harvest, mapping->module, address - mapping->bias + size - 1);
     return size;
+}
+
+static size_t read_code(struct code_source *source, uint64_t address, uint8_t *bytes, size_t size)
+{
+    struct harvest_layout *layout = (struct harvest_layout *)source;
+    struct overlay overlay =
+        overlay_begin(address, bytes, size, read_file(layout, address, bytes, size));
+
+    vec_each (kept, &layout->patches) {
+        if (overlay_add(&overlay, &kept->patch) && !kept->is_used) {
+            kept->is_used = true;
+            vec_push(&layout->waiting_patches, (uint32_t)(kept - layout->patches.items));
+            layout_waits(layout);
+        }
+    }
+    return overlay_size(&overlay);
 }
 
 static struct code_function find_function(struct code_source *source, uint64_t address)
@@ -254,11 +286,32 @@ void harvest_layout_destroy(struct harvest_layout *layout)
     graph_destroy(layout->graph);
     vec_free(&layout->mappings);
     map_free(&layout->known);
+    vec_free(&layout->patches);
+    vec_free(&layout->waiting_patches);
     free(layout);
+}
+
+/* The first space decides what they are. */
+static bool has_patches_of(struct harvest_layout *layout, struct space *space)
+{
+    const struct patch *patch;
+    size_t count = 0;
+
+    for (; space && (patch = space_patch_at(space, count)); count++) {
+        if (!layout->is_bound)
+            vec_push(&layout->patches, (struct kept_patch){.patch = *patch});
+        else if (count == layout->patches.count ||
+                 layout->patches.items[count].patch.bytes != patch->bytes)
+            return false;
+    }
+    layout->is_bound = true;
+    return count == layout->patches.count;
 }
 
 bool harvest_layout_bind(struct harvest_layout *layout, struct space *space)
 {
+    if (!has_patches_of(layout, space))
+        return false;
     vec_each (used, &layout->mappings) {
         const struct region *region = space ? space_find(space, used->start) : NULL;
 
@@ -312,6 +365,33 @@ static void store_module(struct harvest *harvest, struct module *module)
     module->is_stored = true;
 }
 
+static void store_patches(struct harvest *harvest, struct harvest_layout *layout)
+{
+    Ipcprof__Trace__Patch patches[PAGES_PER_CHUNK];
+    Ipcprof__Trace__Patch *pointers[PAGES_PER_CHUNK];
+    Ipcprof__Trace__Layout message = IPCPROF__TRACE__LAYOUT__INIT;
+    Ipcprof__Trace__Code code = IPCPROF__TRACE__CODE__INIT;
+    u32_vec *waiting = &layout->waiting_patches;
+
+    message.id = layout->id;
+    message.patches = pointers;
+    code.n_layouts = 1;
+    code.layouts = (Ipcprof__Trace__Layout *[]){&message};
+    while (waiting->count) {
+        message.n_patches = MIN(waiting->count, COUNT_OF(patches));
+        for (size_t i = 0; i < message.n_patches; i++) {
+            uint32_t order = waiting->items[--waiting->count];
+            const struct patch *patch = &layout->patches.items[order].patch;
+
+            ipcprof__trace__patch__init(pointers[i] = &patches[i]);
+            patches[i].address = patch->address;
+            patches[i].code = (ProtobufCBinaryData){patch->size, (uint8_t *)patch->bytes};
+            patches[i].order = order;
+        }
+        writer_add_chunk(harvest->writer, CHUNK_TRACE_CODE, &code.base);
+    }
+}
+
 static void store_layout(struct harvest *harvest, struct harvest_layout *layout)
 {
     size_t count = layout->mappings.count - layout->stored_mappings;
@@ -338,6 +418,8 @@ static void store_layout(struct harvest *harvest, struct harvest_layout *layout)
     writer_add_chunk(harvest->writer, CHUNK_TRACE_CODE, &code.base);
     free(message.mappings);
     free(mappings);
+    store_patches(harvest, layout);
+    layout->is_waiting = false;
 }
 
 void harvest_store(struct harvest *harvest)
