@@ -71,7 +71,7 @@ static void print_place(struct printer *printer, const struct traced_instruction
     if (listed->file)
         terminal_line(STYLE_FAINT, " at %s:%u", listed->file, listed->line);
     else
-        terminal_line(STYLE_FAINT, " in %s",
+        terminal_line(STYLE_FAINT, "%s%s", function->module ? " in " : "",
                       text_basename(code->modules.items[function->module].path));
     printer->thread = instruction->thread;
     printer->function = instruction->function;
@@ -119,8 +119,7 @@ void print_trace_history(const struct trace_view *view)
     if (outcome.last_gap)
         command_say("the trace ends in a gap: %s", trace_gap_text(outcome.last_gap));
     if (outcome.has_more)
-        command_say("there is more; --skip %" PRIu64 " shows the next page, and --limit 0 all",
-                    page.skip + outcome.given);
+        trace_view_say_more(page.skip + outcome.given);
     else if (!outcome.given)
         command_say("no traced instruction is %s", page.skip ? "left after --skip" : "chosen");
     print_caveats_as_warnings(view->model);

@@ -188,3 +188,8 @@ void trace_view_mark_json(const struct trace_view *view, struct json *json)
     if (view->is_stretched)
         json_bool(json_key(json, "stretched"), true);
 }
+
+void trace_view_say_more(uint64_t skip)
+{
+    command_say("there is more; --skip %" PRIu64 " shows the next page, and --limit 0 all", skip);
+}

@@ -1,4 +1,4 @@
-/* What the three views of `ipcprof trace` share: the settings, and the parts of the traces that
+/* What the views of `ipcprof trace` share: the settings, and the parts of the traces that
  * those choose. */
 #pragma once
 
@@ -51,6 +51,10 @@ size_t trace_view_limit(const struct trace_view *view, size_t usual);
 /* The key "stretched" of the open object, on a line of a list, where it is left out if false. */
 void trace_view_mark_json(const struct trace_view *view, struct json *json);
 
+/* Says how to see the page that starts at `skip`. */
+void trace_view_say_more(uint64_t skip);
+
 void print_trace_stats(const struct trace_view *view);
 void print_trace_calls(const struct trace_view *view);
 void print_trace_history(const struct trace_view *view);
+void print_trace_packets(const struct trace_view *view);

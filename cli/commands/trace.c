@@ -8,22 +8,25 @@ enum view_kind {
     VIEW_STATS,
     VIEW_CALLS,
     VIEW_HISTORY,
+    VIEW_PACKETS,
 };
 
 extern const struct command trace_command;
 
-static const char *const view_names[] = {"stats", "calls", "history", NULL};
+static const char *const view_names[] = {"stats", "calls", "history", "packets", NULL};
 
 static void (*const printers[])(const struct trace_view *) = {
     [VIEW_STATS] = print_trace_stats,
     [VIEW_CALLS] = print_trace_calls,
     [VIEW_HISTORY] = print_trace_history,
+    [VIEW_PACKETS] = print_trace_packets,
 };
 
 static enum view_kind find_view(struct operands operands)
 {
     if (!operands.count)
-        exit(command_usage_error(&trace_command, "say what to show: stats, calls or history"));
+        exit(command_usage_error(&trace_command,
+                                 "say what to show: stats, calls, history or packets"));
     for (enum view_kind kind = 0; view_names[kind]; kind++) {
         if (strcmp(operands.items[0], view_names[kind]) == 0)
             return kind;
@@ -34,7 +37,8 @@ static enum view_kind find_view(struct operands operands)
     if (meant)
         exit(command_usage_error(&trace_command, "there is no 'trace %s'; did you mean '%s'?",
                                  operands.items[0], meant));
-    exit(command_usage_error(&trace_command, "stats, calls or history must come before '%s'",
+    exit(command_usage_error(&trace_command,
+                             "stats, calls, history or packets must come before '%s'",
                              operands.items[0]));
 }
 
@@ -48,7 +52,7 @@ static void check_options(const struct trace_settings *settings, enum view_kind 
         {"sort", settings->sort != 0, VIEW_STATS},
         {"depth", settings->depth != 0, VIEW_CALLS},
         {"hide-under", settings->hide_under != 0, VIEW_CALLS},
-        {"skip", settings->skip != 0, VIEW_HISTORY},
+        {"skip", settings->skip != 0 && kind != VIEW_PACKETS, VIEW_HISTORY},
         {"reverse", settings->reverse, VIEW_HISTORY},
     };
 
@@ -126,12 +130,12 @@ static int run(int argc, char **argv)
 static const struct option options[] = {
     {"call", 0, OPTION_NUMBER, FIELD(call), "ID", "only this message's caller and handlers", NULL},
     {"limit", 0, OPTION_NUMBER, FIELD(limit), "N",
-     "functions (25), calls (1000) or instructions (100); 0 for all", NULL},
+     "functions (25), calls (1000) or others (100); 0 for all", NULL},
     {"sort", 0, OPTION_CHOICE, FIELD(sort), "self|total|calls|instructions", "the order of stats",
      NULL},
     {"depth", 0, OPTION_NUMBER, FIELD(depth), "N", "only this many levels of calls", NULL},
     {"hide-under", 0, OPTION_DURATION, FIELD(hide_under), "TIME", "leave out shorter calls", NULL},
-    {"skip", 0, OPTION_NUMBER, FIELD(skip), "N", "start the history after N instructions", NULL},
+    {"skip", 0, OPTION_NUMBER, FIELD(skip), "N", "start after N instructions or packets", NULL},
     {"reverse", 0, OPTION_FLAG, FIELD(reverse), NULL, "the history from its last instruction back",
      NULL},
     {"whole", 0, OPTION_FLAG, FIELD(whole), NULL, "also the trace stored around the windows", NULL},
@@ -146,14 +150,15 @@ const struct command trace_command = {
     .name = "trace",
     .topic = TOPIC_ANALYSE,
     .summary = "show the functions and instructions that a branch trace ran",
-    .operands = "stats|calls|history [FILE]",
+    .operands = "stats|calls|history|packets [FILE]",
     .description = "Decodes a recording made with --trace=pt or --trace=soft, or imported from\n"
                    "perf.\n"
                    "\n"
                    "  stats    calls, instructions, self and total time for each function\n"
                    "  calls    every call in order; a + marks one that began or ended unseen.\n"
                    "           With --call, the handler's calls are inside the caller's wait\n"
-                   "  history  every instruction, with its source line\n",
+                   "  history  every instruction, with its source line\n"
+                   "  packets  the Intel PT packets themselves\n",
     .example = "ipcprof trace stats --name 'PWebGL::*'\n"
                "ipcprof trace calls --call 17 --hide-under 5us\n"
                "ipcprof trace history --call 17 --reverse --limit 40\n",

@@ -1,5 +1,4 @@
 /* Walks the block graph. A walk goes only as far as a packet proves that the thread went. */
-#include "collector/store/chunk.h"
 #include "collector/trace/flow_state.h"
 
 enum {
@@ -8,17 +7,12 @@ enum {
     MAX_OUTCOMES = 47,
 };
 
-#define TSC_PACKET_MASK ((UINT64_C(1) << 56) - 1)
-
 int64_t flow_now(struct flow *flow)
 {
-    const struct clock_map *clock = flow->clock;
-
     if (!flow->tsc)
         return flow->time + (int64_t)flow->step_instructions;
 
-    uint64_t high_bits = clock->pairs.count ? clock->pairs.items[0].ticks & ~TSC_PACKET_MASK : 0;
-    int64_t time = time_clamp(clock_map_time(clock, high_bits | flow->tsc));
+    int64_t time = timing_time(flow->clock, flow->tsc);
 
     /* The time that the flow was created with was only a rough one. */
     if (!flow->status.timed && !flow_instructions(flow) && !flow->gap)

@@ -49,22 +49,34 @@ void spans_normalise(span_vec *spans)
     spans->count = kept;
 }
 
-span_vec spans_intersect(const span_vec *a, const span_vec *b)
+static size_t first_reaching(const span_vec *spans, int64_t time)
 {
-    span_vec both = {0};
     size_t first = 0;
 
-    if (!a->count)
-        return both;
-    /* `a` is usually a few spans, and `b` may be very many. */
-    for (size_t high = b->count; first < high;) {
+    for (size_t high = spans->count; first < high;) {
         size_t middle = first + (high - first) / 2;
 
-        if (b->items[middle].end < a->items[0].start)
+        if (spans->items[middle].end < time)
             first = middle + 1;
         else
             high = middle;
     }
+    return first;
+}
+
+bool spans_overlap(const span_vec *normalised, struct trace_span span)
+{
+    size_t first = first_reaching(normalised, span.start);
+
+    return first < normalised->count && normalised->items[first].start <= span.end;
+}
+
+span_vec spans_intersect(const span_vec *a, const span_vec *b)
+{
+    /* `a` is usually a few spans, and `b` may be very many. */
+    size_t first = a->count ? first_reaching(b, a->items[0].start) : 0;
+    span_vec both = {0};
+
     for (size_t i = 0, j = first; i < a->count && j < b->count;) {
         struct trace_span span = {MAX(a->items[i].start, b->items[j].start),
                                   MIN(a->items[i].end, b->items[j].end)};

@@ -70,3 +70,5 @@ void spans_normalise(span_vec *spans);
 
 /* The times that are in both of two normalised lists. */
 span_vec spans_intersect(const span_vec *a, const span_vec *b);
+
+bool spans_overlap(const span_vec *normalised, struct trace_span span);

@@ -1,5 +1,9 @@
 #include "collector/trace/timing.h"
 
+#include "collector/store/chunk.h"
+
+#define TSC_PACKET_MASK ((UINT64_C(1) << 56) - 1)
+
 enum {
     TMA_CTC_BITS = 16,
     MAX_MTC_PERIOD = 15,
@@ -80,6 +84,13 @@ uint64_t timing_tsc(const struct timing *timing, const struct trace_config *conf
     if (!timing->base || !timing->cycles || !timing->core_ratio)
         return timing->base;
     return timing->base + timing->cycles * config->nominal_ratio / timing->core_ratio;
+}
+
+int64_t timing_time(const struct clock_map *clock, uint64_t tsc)
+{
+    uint64_t high_bits = clock->pairs.count ? clock->pairs.items[0].ticks & ~TSC_PACKET_MASK : 0;
+
+    return time_clamp(clock_map_time(clock, high_bits | tsc));
 }
 
 uint8_t *timing_restate(const struct timing *timing, uint8_t *at)

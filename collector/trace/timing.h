@@ -2,6 +2,7 @@
  * count a slower clock from the last TMA, and CYC packets count core cycles in between. */
 #pragma once
 
+#include "collector/base/clock_map.h"
 #include "collector/trace/packets.h"
 
 /* Zeroed, it has seen no packet. */
@@ -24,6 +25,9 @@ bool timing_update(struct timing *timing, const struct trace_config *config,
 
 /* The low 56 bits of the TSC, or 0 before the first TSC packet. */
 uint64_t timing_tsc(const struct timing *timing, const struct trace_config *config);
+
+/* The recording's time for such a value. */
+int64_t timing_time(const struct clock_map *clock, uint64_t tsc);
 
 enum {
     TIMING_MAX_RESTATED = 4 * PACKET_MAX_SIZE

@@ -96,16 +96,6 @@ static struct graph *graph_at(struct flow_client *client, int64_t time)
     return wanted.graph;
 }
 
-/* Whether any of some normalised spans overlaps `span`. */
-static bool overlaps(const span_vec *spans, struct trace_span span)
-{
-    span_vec both = spans_intersect(&(span_vec){&span, 1, 1}, spans);
-    bool any = both.count > 0;
-
-    vec_free(&both);
-    return any;
-}
-
 static void tell_stored_gaps(struct trace_walker *walker, int64_t until)
 {
     const struct trace_stream *stream = walker->choice->stream;
@@ -115,7 +105,7 @@ static void tell_stored_gaps(struct trace_walker *walker, int64_t until)
 
         if (gap->span.start > until)
             break;
-        if (walker->visitor->gap && overlaps(&walker->choice->spans, gap->span))
+        if (walker->visitor->gap && spans_overlap(&walker->choice->spans, gap->span))
             walker->visitor->gap(walker->visitor, gap);
     }
 }
@@ -123,7 +113,7 @@ static void tell_stored_gaps(struct trace_walker *walker, int64_t until)
 static void end_gap(struct trace_walker *walker, int64_t time)
 {
     walker->gap.span.end = time;
-    if (walker->visitor->gap && overlaps(&walker->spans, walker->gap.span))
+    if (walker->visitor->gap && spans_overlap(&walker->spans, walker->gap.span))
         walker->visitor->gap(walker->visitor, &walker->gap);
     walker->gap.reason = 0;
 }
