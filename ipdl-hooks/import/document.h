@@ -53,17 +53,10 @@ struct document {
     struct strtab texts;
 };
 
-/* Takes JSON, or gzip of JSON, in pieces. Nesting, memory and the size of a token are bounded. */
-struct document_parser;
-
-struct document_parser *document_parser_create(struct document *document);
-void document_parser_destroy(struct document_parser *parser);
-
-/* The errors do not name the file. */
-bool document_parser_feed(struct document_parser *parser, const uint8_t *bytes, size_t size,
-                          struct error *error);
-bool document_parser_finish(struct document_parser *parser, struct error *error);
-
+/* Takes JSON, or gzip of JSON, into a zeroed document, which must be freed either way. Nesting,
+ * memory and the size of a token are bounded. The error does not name the file. */
+bool document_parse(struct document *document, const uint8_t *bytes, size_t size,
+                    struct error *error);
 void document_free(struct document *document);
 
 const struct node *node_member(const struct node *object, enum key key);

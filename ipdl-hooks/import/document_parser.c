@@ -41,7 +41,6 @@ struct document_parser {
     bool dropping;
     enum key key; /* of the next value */
 
-    bool started;
     uint8_t *inflated; /* NULL for plain JSON */
     z_stream gzip;
     bool gzip_ended;
@@ -171,7 +170,7 @@ static int on_close(void *context)
 
 #define KEY_NAME(name) #name,
 
-struct document_parser *document_parser_create(struct document *document)
+static struct document_parser *parser_create(struct document *document)
 {
     static const char *const names[] = {"", DOCUMENT_KEYS(KEY_NAME)};
     static const yajl_callbacks callbacks = {
@@ -196,7 +195,7 @@ struct document_parser *document_parser_create(struct document *document)
     return parser;
 }
 
-void document_parser_destroy(struct document_parser *parser)
+static void parser_destroy(struct document_parser *parser)
 {
     if (parser->inflated)
         inflateEnd(&parser->gzip);
@@ -250,10 +249,10 @@ static bool inflate_and_parse(struct document_parser *parser, const uint8_t *byt
     return true;
 }
 
-bool document_parser_feed(struct document_parser *parser, const uint8_t *bytes, size_t size,
-                          struct error *error)
+static bool feed(struct document_parser *parser, const uint8_t *bytes, size_t size,
+                 struct error *error)
 {
-    if (size && !parser->started && bytes[0] == GZIP_FIRST_BYTE) {
+    if (size && bytes[0] == GZIP_FIRST_BYTE) {
         if (inflateInit2(&parser->gzip, GZIP_WINDOW_BITS) != Z_OK)
             return error_set(error, "zlib cannot start");
         parser->inflated = memory_new(PIECE_SIZE, 1);
@@ -261,17 +260,21 @@ bool document_parser_feed(struct document_parser *parser, const uint8_t *bytes, 
     for (size_t done = 0; done < size; done += PIECE_SIZE) {
         size_t piece = MIN(size - done, PIECE_SIZE);
 
-        parser->started = true;
         if (!(parser->inflated ? inflate_and_parse : parse)(parser, bytes + done, piece, error))
             return false;
     }
-    return true;
-}
-
-bool document_parser_finish(struct document_parser *parser, struct error *error)
-{
     if ((parser->inflated && !parser->gzip_ended) ||
         yajl_complete_parse(parser->json) != yajl_status_ok)
         return error_set(error, "it is cut short; let Firefox finish writing it, or copy it again");
     return true;
+}
+
+bool document_parse(struct document *document, const uint8_t *bytes, size_t size,
+                    struct error *error)
+{
+    struct document_parser *parser = parser_create(document);
+    bool ok = feed(parser, bytes, size, error);
+
+    parser_destroy(parser);
+    return ok;
 }

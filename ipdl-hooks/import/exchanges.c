@@ -12,8 +12,13 @@ enum {
     MAX_CONCURRENT_CALLS = 16, /* of one name in one process */
 };
 
-/* Without a monotonic start time, the clocks of two processes agree only roughly. */
-#define MAX_CLOCK_SKEW (10 * MILLISECOND)
+#define TO_BE_PAIRED UINT32_MAX
+
+/* The end of a write leads to nothing: the reader often wakes before the writer has noted it. */
+static bool is_cause(const struct sighting *sighting)
+{
+    return sighting->slot % MOMENT_COUNT != MOMENT_TRANSFER_END;
+}
 
 static int compare_seqnos(const struct sighting *a, const struct sighting *b)
 {
@@ -58,41 +63,49 @@ struct run {
     size_t count;
 };
 
-/* Where some exchanges lack a slot, a sighting goes to the one nearest before it, or nearest after
- * it if its slot is the earlier. Both runs keep their order. */
-static void match_run(struct run run, struct run full)
+/* Gives each sighting the exchange of the one in `before` that led to it, or else a new one.
+ *
+ * Either run may have sightings that the other lacks, as the profiles of two processes start and
+ * end at different times. Matching like brackets finds which those are without shifting the rest,
+ * which are then paired in order. */
+static void match_run(struct run run, struct run before, int64_t skew, uint32_t *exchanges)
 {
+    u64_vec unmatched = {0};
     size_t next = 0;
 
     for (size_t i = 0; i < run.count; i++) {
-        struct sighting *sighting = &run.items[i];
-        size_t last = full.count - (run.count - i);
-        size_t ahead = sighting->slot > full.items->slot;
-
-        while (next < last && full.items[next + ahead].time < sighting->time)
-            next++;
-        sighting->exchange = (uint32_t)next++;
+        while (next < before.count && before.items[next].time <= run.items[i].time + skew)
+            vec_push(&unmatched, next++);
+        run.items[i].exchange = unmatched.count ? TO_BE_PAIRED : (*exchanges)++;
+        unmatched.count -= unmatched.count > 0;
     }
+    for (size_t i = 0, skipped = 0, partner = 0; i < run.count; i++) {
+        if (run.items[i].exchange != TO_BE_PAIRED)
+            continue;
+        for (; skipped < unmatched.count && unmatched.items[skipped] == partner; skipped++)
+            partner++;
+        if (partner < before.count)
+            run.items[i].exchange = before.items[partner++].exchange;
+    }
+    vec_free(&unmatched);
 }
 
-static void number_exchanges(struct sighting *alike, size_t count)
+static void number_exchanges(struct sighting *alike, size_t count, int64_t skew)
 {
-    struct run runs[SLOT_COUNT] = {0};
-    struct run full = {0};
+    struct run before = {0};
+    uint32_t exchanges = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        struct run *run = &runs[alike[i].slot];
+    for (size_t next = 0; next < count;) {
+        struct run run = {.items = &alike[next]};
 
-        if (!run->count++)
-            run->items = &alike[i];
-        if (run->count > full.count)
-            full = *run;
+        for (; next < count && alike[next].slot == run.items->slot; next++)
+            run.count++;
+        match_run(run, before, skew, &exchanges);
+        if (is_cause(run.items))
+            before = run;
     }
-    if (full.count < 2)
-        return;
-    for (size_t slot = 0; slot < SLOT_COUNT; slot++)
-        match_run(runs[slot], full);
-    qsort(alike, count, sizeof(*alike), compare_sightings);
+    if (exchanges > 1)
+        qsort(alike, count, sizeof(*alike), compare_sightings);
 }
 
 /* The span around the moment at which a sync request was sent or written. */
@@ -154,9 +167,9 @@ static struct event *emit(struct exchange *exchange, enum event_kind kind,
         .framework = FRAMEWORK_IPDL,
     };
 
-    /* The end of a write is no cause: the reader often wakes before the writer has noted it. */
-    if (kind != EVENT_TRANSFER_END) {
-        if (event.time < exchange->earliest && exchange->earliest - event.time < MAX_CLOCK_SKEW) {
+    if (is_cause(sighting)) {
+        if (event.time < exchange->earliest &&
+            exchange->earliest - event.time <= exchange->profile->clock_skew + SLOT_COUNT) {
             event.time = exchange->earliest;
             event.flags = EVENT_INFERRED;
         }
@@ -291,7 +304,7 @@ void profile_make_events(struct profile *profile)
             end++;
         if (start > 0 && compare_seqnos(&sightings[start - 1], &sightings[start]) != 0)
             number = 0;
-        number_exchanges(sightings + start, end - start);
+        number_exchanges(sightings + start, end - start, profile->clock_skew);
         emit_exchanges(profile, sightings + start, end - start, &number);
     }
 }

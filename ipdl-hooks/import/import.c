@@ -1,14 +1,6 @@
 #include "ipdl-hooks/import/import.h"
 
-#include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "ipdl-hooks/import/processes.h"
-
-enum {
-    READ_SIZE = 1 << 20
-};
 
 bool gecko_profile_sniff(const void *head, size_t size)
 {
@@ -189,6 +181,7 @@ static void profile_free(struct profile *profile)
     catalog_free(&profile->catalog);
     map_free(&profile->processes);
     map_free(&profile->threads);
+    map_free(&profile->builds);
     vec_free(&profile->sightings);
     vec_free(&profile->spans);
     vec_free(&profile->events);
@@ -213,64 +206,22 @@ static bool read_profile(struct profile *profile, const struct node *root, struc
     return true;
 }
 
-/* Takes the parser and its document. `fed` says whether all went well so far. */
-static bool finish(struct document_parser *parser, struct document *document, bool fed,
-                   const char *name, struct sink *sink, struct error *error)
-{
-    struct profile profile = {0};
-
-    catalog_init(&profile.catalog);
-
-    bool ok = fed && document_parser_finish(parser, error) &&
-              read_profile(&profile, document->nodes.items, error);
-
-    if (ok)
-        ok = write_recording(&profile, node_member(document->nodes.items, KEY_meta), sink, error);
-    else
-        error_format(error, "cannot import %s: %s", name, error->text);
-    profile_free(&profile);
-    document_parser_destroy(parser);
-    document_free(document);
-    return ok;
-}
-
-static bool feed_file(struct document_parser *parser, int fd, const struct progress *progress,
-                      struct error *error)
-{
-    struct stat status;
-    uint64_t total = fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
-    uint8_t *buffer = memory_new(READ_SIZE, 1);
-    uint64_t done = 0;
-    bool ok = true;
-
-    for (ssize_t size; ok && (size = read(fd, buffer, READ_SIZE)) != 0;) {
-        if (size < 0) {
-            ok = errno == EINTR || error_set(error, "%m");
-            continue;
-        }
-        ok = document_parser_feed(parser, buffer, (size_t)size, error);
-        done += (uint64_t)size;
-        progress_update(progress, "reading the profile", done, MAX(total, done));
-    }
-    free(buffer);
-    return ok;
-}
-
-bool gecko_import(int fd, const char *name, struct sink *sink, const struct progress *progress,
-                  struct error *error)
-{
-    struct document document = {0};
-    struct document_parser *parser = document_parser_create(&document);
-
-    return finish(parser, &document, feed_file(parser, fd, progress, error), name, sink, error);
-}
-
 bool gecko_import_memory(const void *bytes, size_t size, const char *name, struct sink *sink,
                          struct error *error)
 {
     struct document document = {0};
-    struct document_parser *parser = document_parser_create(&document);
+    struct profile profile = {0};
 
-    return finish(parser, &document, document_parser_feed(parser, bytes, size, error), name, sink,
-                  error);
+    catalog_init(&profile.catalog);
+
+    bool ok = document_parse(&document, bytes, size, error) &&
+              read_profile(&profile, document.nodes.items, error);
+
+    if (ok)
+        ok = write_recording(&profile, node_member(document.nodes.items, KEY_meta), sink, error);
+    else
+        error_format(error, "cannot import %s: %s", name, error->text);
+    profile_free(&profile);
+    document_free(&document);
+    return ok;
 }

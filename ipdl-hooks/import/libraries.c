@@ -34,22 +34,34 @@ static const char *build_id_of(const struct node *lib)
     return id[strspn(id, "0123456789abcdef")] ? "" : id;
 }
 
-void libraries_read(struct libraries *libraries, struct profile *profile, const struct node *libs)
+/* A sandboxed process cannot learn its own program's path, but its parent has given it. */
+static uint32_t library_of(struct profile *profile, const struct node *lib)
 {
     struct catalog *catalog = &profile->catalog;
+    const char *path = node_text(node_member(lib, KEY_path));
+    struct library library = {
+        catalog_string(catalog, path[0] == '/' ? path : node_text(node_member(lib, KEY_name))),
+        catalog_string(catalog, build_id_of(lib))};
 
+    if (!library.path)
+        return (uint32_t)map_get(&profile->builds, library.build_id, 0);
+
+    uint32_t id = catalog_library(catalog, library);
+
+    if (library.build_id)
+        map_put(&profile->builds, library.build_id, 0, id);
+    return id;
+}
+
+void libraries_read(struct libraries *libraries, struct profile *profile, const struct node *libs)
+{
     vec_reserve(&libraries->list, 1);
     for (const struct node *lib = NULL; (lib = node_next(libs, lib));) {
-        const char *path = node_text(node_member(lib, KEY_path));
-        struct library library = {
-            catalog_string(catalog, path[0] == '/' ? path : node_text(node_member(lib, KEY_name))),
-            catalog_string(catalog, build_id_of(lib))};
-
         vec_push(&libraries->list, (struct loaded_library){
                                        (uint64_t)node_integer(node_member(lib, KEY_start), 0),
                                        (uint64_t)node_integer(node_member(lib, KEY_end), 0),
                                        (uint64_t)node_integer(node_member(lib, KEY_offset), 0),
-                                       catalog_library(catalog, library),
+                                       library_of(profile, lib),
                                    });
     }
     vec_sort(&libraries->list, compare_libraries);
@@ -131,6 +143,6 @@ uint32_t libraries_frame(const struct libraries *libraries, struct profile *prof
         &address, libraries->list.items, libraries->list.count, sizeof(*loaded), compare_address);
 
     if (!loaded || !loaded->library)
-        return label_frame(&profile->catalog, "[anonymous code]");
+        return label_frame(&profile->catalog, loaded ? "" : "[anonymous code]");
     return native_frame(profile, loaded, address);
 }

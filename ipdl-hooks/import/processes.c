@@ -3,6 +3,8 @@
 #include "ipdl-hooks/import/libraries.h"
 
 #define MAX_TIME_OFFSET 1e18
+/* Processes that give their start only by the wall clock agree only roughly. */
+#define WALL_CLOCK_SKEW (10 * MILLISECOND)
 
 static const char *role_of(const char *process_type)
 {
@@ -36,12 +38,15 @@ static bool difference(const struct node *meta, const struct node *root_meta, en
     return true;
 }
 
-static int64_t time_offset(const struct node *meta, const struct node *root_meta)
+static int64_t time_offset(struct profile *profile, const struct node *meta,
+                           const struct node *root_meta)
 {
     int64_t offset = 0;
 
-    if (!difference(meta, root_meta, KEY_startTimeAsClockMonotonicNanosecondsSinceBoot, 1, &offset))
-        difference(meta, root_meta, KEY_startTime, (double)MILLISECOND, &offset);
+    if (difference(meta, root_meta, KEY_startTimeAsClockMonotonicNanosecondsSinceBoot, 1, &offset))
+        return offset;
+    profile->clock_skew = WALL_CLOCK_SKEW;
+    difference(meta, root_meta, KEY_startTime, (double)MILLISECOND, &offset);
     return offset;
 }
 
@@ -96,7 +101,7 @@ static void read_process(struct profile *profile, const struct node *node,
     struct thread_source thread = {.meta = node_member(node, KEY_meta), .libraries = &libraries};
     uint32_t process = parent;
 
-    thread.time_offset = time_offset(thread.meta, root_meta);
+    thread.time_offset = time_offset(profile, thread.meta, root_meta);
     libraries_read(&libraries, profile, node_member(node, KEY_libs));
     while ((thread.node = node_next(threads, thread.node))) {
         if (!node_member(thread.node, KEY_tid))
@@ -111,6 +116,7 @@ static void read_process(struct profile *profile, const struct node *node,
 
 void profile_read_processes(struct profile *profile, const struct node *root)
 {
+    profile->clock_skew = MICROSECOND;
     read_process(profile, root, node_member(root, KEY_meta), 0);
     libraries_close_images(profile);
 }

@@ -46,11 +46,13 @@ struct profile {
     struct catalog catalog;
     struct map processes; /* by pid */
     struct map threads;   /* by process and tid */
+    struct map builds;    /* libraries, by build id */
     struct map images;    /* by library */
 
     VEC(struct sighting) sightings;
     VEC(struct call_span) spans;
     uint64_t unreadable_markers;
+    int64_t clock_skew; /* how far the clocks of two processes may disagree */
 
     VEC(struct event) events;
     VEC(struct sample) samples;

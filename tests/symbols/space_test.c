@@ -111,6 +111,29 @@ TEST(a_fork_has_its_own_mappings)
     space_destroy(child);
 }
 
+TEST(a_patch_lasts_until_other_bytes_are_mapped_over_it)
+{
+    space_map(space, &(struct mapping){100, 200, 0, .inode = 1, .path = "/a/old"});
+    space_patch(space, 150, "jump", 4);
+    space_patch(space, 300, "stub", 4);
+    space_map(space, &(struct mapping){140, 160, 40, .inode = 1, .path = "/a/old"});
+    space_map(space, &(struct mapping){300, 400, 300, .path = "//anon"});
+    space_map(space, &(struct mapping){300, 400, 0, .path = "//anon"});
+
+    struct space *child = space_fork(space, NO_PROCESS);
+
+    space_map(space, &(struct mapping){100, 200, 0, .inode = 2, .path = "/a/new"});
+    assert_memory_equal(space_patch_at(space, 0)->bytes, "stub", 4);
+    assert_null(space_patch_at(space, 1));
+    assert_memory_equal(space_patch_at(child, 0)->bytes, "jump", 4);
+    assert_int_equal(space_patch_at(child, 1)->address, 300);
+
+    for (size_t i = 0; i < SPACE_MAX_PATCHES; i++)
+        space_patch(child, i, "x", 1);
+    assert_null(space_patch_at(child, SPACE_MAX_PATCHES));
+    space_destroy(child);
+}
+
 TEST(functions_have_the_names_that_the_dynamic_linker_knows)
 {
     static const char *const names[] = {"flock",  "free",   "read",  "memcpy",
@@ -232,6 +255,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SPACE_TEST(a_mapping_replaces_what_it_overlaps),
         SPACE_TEST(a_fork_has_its_own_mappings),
+        SPACE_TEST(a_patch_lasts_until_other_bytes_are_mapped_over_it),
         SPACE_TEST(functions_have_the_names_that_the_dynamic_linker_knows),
         SPACE_TEST(another_file_at_the_path_is_not_used),
         SPACE_TEST(the_device_number_may_differ_as_on_overlayfs),
