@@ -64,9 +64,9 @@ static int run(int argc, char **argv)
 
     command_parse(&doctor_command, argc, argv, &settings);
 
-    const struct check checks[] = {
-        check_sampling(), check_blocked_stacks(), check_locked_memory(), check_clock(),
-        check_pt(),       check_soft_tracing()};
+    const struct check checks[] = {check_markers(),       check_sampling(), check_blocked_stacks(),
+                                   check_locked_memory(), check_clock(),    check_pt(),
+                                   check_soft_tracing()};
     if (settings.json)
         write_checks(checks, COUNT_OF(checks));
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
@@ -90,9 +90,9 @@ const struct command doctor_command = {
     .summary = "say what this machine can record, and how to get the rest",
     .operands = "",
     .description = "Tries each thing that recording relies on, and gives the command that fixes\n"
-                   "what fails. Markers need none of them. Where there is Intel PT, it traces a\n"
-                   "known function and checks the decode. It changes nothing, and exits with 1\n"
-                   "only if something that should work here is broken.\n",
+                   "what fails. Where there is Intel PT, it traces a known function and checks\n"
+                   "the decode. It changes nothing, and exits with 1 only if something that\n"
+                   "should work here is broken.\n",
     .example = "ipcprof doctor\n",
     .options = options,
     .run = run,

@@ -1,5 +1,6 @@
 #include "collector/doctor/checks.h"
 
+#include <cpuid.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <signal.h>
@@ -10,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "collector/capture/launch.h"
 #include "collector/capture/perf_events.h"
 #include "collector/tracing/kernel.h"
 #include "collector/tracing/machine.h"
@@ -164,22 +166,69 @@ struct check check_clock(void)
     return check;
 }
 
+static bool can_write_code(void)
+{
+    size_t size = (size_t)getpagesize();
+    void *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    bool allowed =
+        page != MAP_FAILED && mprotect(page, size, PROT_READ | PROT_WRITE | PROT_EXEC) == 0;
+
+    if (page != MAP_FAILED)
+        munmap(page, size);
+    return allowed;
+}
+
+static bool has_xsave(void)
+{
+    unsigned eax, ebx, ecx, edx;
+
+    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_OSXSAVE;
+}
+
+/* It is looked for as `record` does, which here has nowhere to put a link to it. */
+static bool find_library(const char *name, struct error *error)
+{
+    struct launch launch;
+
+    launch_init(&launch);
+    bool found = launch_preload(&launch, name, "/dev/null", error);
+    launch_free(&launch);
+    return found;
+}
+
+struct check check_markers(void)
+{
+    struct check check = {.name = "markers"};
+    struct error error;
+
+    if (find_library("libipcprof.so", &error) && find_library("libipcprof-preload.so", &error))
+        check_say(&check, VERDICT_OK, "the agent is in place, and needs nothing of the kernel");
+    else
+        check_say(&check, VERDICT_BROKEN, "%s", error.text);
+    return check;
+}
+
 struct check check_soft_tracing(void)
 {
     struct check check = {.name = "soft"};
-    const size_t size = 4096;
-    void *cache =
-        mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct error error;
 
-    if (cache == MAP_FAILED) {
+    if (!find_library("libipcprof-soft.so", &error)) {
+        check_say(&check, VERDICT_UNAVAILABLE, "%s", error.text);
+    } else if (!has_xsave()) {
+        check_say(
+            &check, VERDICT_UNAVAILABLE,
+            "--trace=soft needs XSAVE; give the virtual machine the host's CPU model, or boot "
+            "without `noxsave`");
+    } else if (!can_write_code()) {
         check_say(&check, VERDICT_UNAVAILABLE,
-                  "--trace=soft runs code that it writes, which a security policy forbids (%m): "
-                  "SELinux, or systemd's MemoryDenyWriteExecute");
-        check_fix(&check, "sudo setsebool deny_execmem off");
-        return check;
+                  "--trace=soft runs code that it writes, which a security policy forbids: "
+                  "SELinux's deny_execmem, or systemd's MemoryDenyWriteExecute");
+        if (access("/sys/fs/selinux/enforce", F_OK) == 0)
+            check_fix(&check, "sudo setsebool deny_execmem off");
+    } else {
+        check_say(&check, VERDICT_OK,
+                  "--trace=soft traces every branch in windows, but stretches time");
     }
-    munmap(cache, size);
-    check_say(&check, VERDICT_OK,
-              "--trace=soft traces every branch in windows, but stretches time");
     return check;
 }

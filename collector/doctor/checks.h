@@ -23,6 +23,7 @@ void check_say(struct check *check, enum verdict verdict, const char *format, ..
     __attribute__((format(printf, 3, 4)));
 void check_fix(struct check *check, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+struct check check_markers(void);
 struct check check_sampling(void);
 struct check check_blocked_stacks(void);
 struct check check_locked_memory(void);

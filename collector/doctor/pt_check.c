@@ -118,9 +118,7 @@ static bool capture(struct trial *trial, const struct pt_device *device, struct 
     trial->end = kernel_ticks();
     enum pt_read_result result = pt_stream_read(&stream, keep_packets, &trial->packets);
     pt_stream_close(&stream);
-    return result != PT_PARTIAL ||
-           error_set(error,
-                     "this processor cannot trace while virtual machines run on it; stop them");
+    return result != PT_PARTIAL || error_set(error, PT_PARTIAL_TEXT);
 }
 
 /* Times count ticks from the start of the trial. */

@@ -8,6 +8,7 @@ import pytest
 from support.ptmodel import Machine
 
 CLOCKS = "/sys/devices/system/clocksource/clocksource0"
+DEVICE = "/sys/bus/event_source/devices/intel_pt"
 YAMA = "/proc/sys/kernel/yama/ptrace_scope"
 
 
@@ -22,17 +23,18 @@ def cpuinfo(vendor, flags):
 
 def test_it_agrees_with_what_record_does_here(box):
     checks = {check["name"]: check for check in box.json("doctor")["checks"]}
-    for name, mode in (("sampling", "sample"), ("pt", "pt")):
+    for name, mode in (("sampling", "sample"), ("pt", "pt"), ("soft", "soft")):
         works = box.record("true", flags=[f"--trace={mode}"], status=None).returncode == 0
         assert works == (checks[name]["status"] == "ok")
-    if not Path("/sys/bus/event_source/devices/intel_pt").exists():
+    if not Path(DEVICE).exists():
         assert "Intel PT" in checks["pt"]["text"] and "--trace=soft" in checks["pt"]["text"]
 
 
 def test_the_text_has_every_check_and_its_fix(box):
     text = Machine(box, paranoid=3).ipcprof("doctor").stdout
     names = re.findall(r"^(\S+) +(?:ok|limited|unavailable) ", text, re.MULTILINE)
-    assert names == ["sampling", "blocked-stacks", "locked-memory", "clock", "pt", "soft"]
+    assert names == ["markers", "sampling", "blocked-stacks", "locked-memory", "clock", "pt",
+                     "soft"]
     assert "fix: sudo sysctl kernel.perf_event_paranoid=2" in text
 
 
@@ -41,6 +43,27 @@ def test_the_self_test_decodes_a_known_function(box, profile):
     check = examine(box, profile=profile, interrupt_every=40)["pt"]
     assert check["status"] == "ok", check["text"]
     assert "802 instructions and 100 calls" in check["text"]
+
+
+@pytest.mark.parametrize("files, times", [
+    ({"caps/psb_cyc": "0"}, "about a microsecond"),
+    ({"caps/psb_cyc": "0", "caps/mtc_periods": "40"}, "about a microsecond"),
+    ({"caps/psb_cyc": "0", "caps/mtc": "0"}, "only at context switches"),
+    ({"caps/psb_cyc": "0", "tsc_art_ratio": "0:2"}, "only at context switches"),
+    ({"max_nonturbo_ratio": "0"}, "about a microsecond"),
+    ({"format/cyc_thresh": "config1:0-3"}, "about a microsecond"),
+    ({"format/pt": "", "format/branch": ""}, "some cycles"),
+])
+def test_the_configuration_follows_what_the_device_says_it_can_do(box, files, times):
+    check = examine(box, files={f"{DEVICE}/{name}": text for name, text in files.items()})["pt"]
+    assert check["status"] == "ok" and times in check["text"]
+
+
+def test_a_command_without_its_libraries_is_broken(box):
+    box.run("mkdir", "bin")
+    box.run("cp", box.binary, "bin")
+    result = box.run("bin/ipcprof", "doctor", status=1)
+    assert re.search(r"^markers +broken .*libipcprof\.so", result.stdout, re.MULTILINE)
 
 
 def test_the_self_test_fails_where_the_trace_is_not_the_function(box):
@@ -57,7 +80,8 @@ def test_the_self_test_fails_where_the_trace_is_not_the_function(box):
     ({"busy_after": 0}, "in use by another tool"),
     ({"mlock_kb": 0, "memlock": 0}, "kernel.perf_event_mlock_kb"),
     ({"files": {f"{CLOCKS}/current_clocksource": "hpet\n"}}, "clock source"),
-    ({"files": {"/sys/bus/event_source/devices/intel_pt/format/tsc": "config:99\n"}}, "format/tsc"),
+    ({"files": {f"{DEVICE}/format/tsc": "config:99\n"}}, "format/tsc"),
+    ({"files": {f"{DEVICE}/format/cyc": "config:2\n"}}, "Invalid argument"),
 ])
 def test_doctor_and_record_say_why_there_is_no_pt(box, machine, reason):
     check = examine(box, **machine)["pt"]
