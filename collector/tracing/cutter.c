@@ -13,6 +13,10 @@
 /* The most to hold back while it is in doubt whether a window will last long enough. */
 #define MAX_HELD (32 * MIB)
 
+/* Ticks from a broken stream's last time to its gap, which must sort after what ran at that time.
+ */
+#define BREAK_MARGIN 16
+
 struct piece {
     uint64_t start;
     size_t offset;              /* in `bytes` */
@@ -31,6 +35,7 @@ struct cutter {
     byte_vec bytes;
     size_t scanned;      /* the search for sync points goes on from here */
     uint64_t written_by; /* all bytes so far were written before this time */
+    uint64_t reached;    /* the last time in the growing piece's bytes that are gone */
 
     uint64_t last_cut;
     uint64_t answered; /* the end of the last wanted time that was shipped or reported */
@@ -58,6 +63,14 @@ static struct tick_span span_of(const struct cutter *cutter, const struct piece 
 static size_t end_offset(const struct cutter *cutter, const struct piece *piece)
 {
     return is_last(cutter, piece) ? cutter->bytes.count : piece[1].offset;
+}
+
+static uint64_t last_time(const struct cutter *cutter)
+{
+    uint64_t ticks = sync_points_last_time(&cutter->bytes, vec_last(&cutter->pieces)->offset,
+                                           cutter->written_by, shipper_config(cutter->shipper));
+
+    return MIN(MAX(ticks, cutter->reached), cutter->written_by);
 }
 
 /* The index of the first wanted span that ends after `ticks`. */
@@ -147,6 +160,7 @@ static void ship(struct cutter *cutter, struct piece *first, struct piece *last)
         report_gaps(cutter, cut.span, GAP_DROPPED);
     if (!is_last(cutter, last))
         return;
+    cutter->reached = last_time(cutter);
     if (cutter->follows)
         *last = (struct piece){last->start, cutter->bytes.count, .join = TRACE_JOIN_CONTINUES};
     else
@@ -307,10 +321,7 @@ void cutter_stop(struct cutter *cutter, uint64_t ticks, enum trace_gap_reason re
 
 void cutter_break(struct cutter *cutter, enum trace_gap_reason reason)
 {
-    uint64_t ticks = sync_points_last_time(&cutter->bytes, vec_last(&cutter->pieces)->offset,
-                                           cutter->written_by);
-
-    cutter_stop(cutter, MIN(ticks, cutter->written_by), reason);
+    cutter_stop(cutter, last_time(cutter) + BREAK_MARGIN, reason);
 }
 
 struct cutter *cutter_create(const struct tracer_host *host, struct shipper *shipper)

@@ -34,7 +34,7 @@ void cutter_add(struct cutter *cutter, const void *packets, size_t size, uint64_
 /* The stream covers nothing from `ticks` until it starts again. */
 void cutter_stop(struct cutter *cutter, uint64_t ticks, enum trace_gap_reason reason);
 
-/* The same for a stream that broke off at an unknown time: the gap starts at its last TSC. */
+/* The same for a stream that broke off at an unknown time: the gap follows its last time. */
 void cutter_break(struct cutter *cutter, enum trace_gap_reason reason);
 
 /* Ships what is due. Call it from the tracer's `poll`. */

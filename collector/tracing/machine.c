@@ -107,6 +107,13 @@ struct machine_clock machine_clock(void)
     return clock;
 }
 
+bool machine_has_thread(pid_t pid, pid_t tid)
+{
+    char text[32];
+
+    return kernel_read(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid);
+}
+
 /* Before Linux 5.9 there is only the mode, which tells some filters from none. */
 static long seccomp_depth(const char *status)
 {

@@ -37,5 +37,7 @@ struct machine_clock {
 
 struct machine_clock machine_clock(void);
 
+bool machine_has_thread(pid_t pid, pid_t tid);
+
 /* Whether a thread is under more seccomp filters than this process, or nothing is known of it. */
 bool machine_is_sandboxed(pid_t pid, pid_t tid);

@@ -42,8 +42,10 @@ bool pt_stream_switch(struct pt_stream *stream, bool on);
 enum pt_read_result {
     PT_WHOLE,
     PT_TRUNCATED, /* the buffer was full */
-    PT_PARTIAL,   /* the CPU was running virtual machines, and cannot trace meanwhile */
+    PT_PARTIAL,
 };
+
+#define PT_PARTIAL_TEXT "this processor cannot trace while virtual machines run on it; stop them"
 
 typedef void pt_packet_sink(void *context, const void *packets, size_t size);
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "collector/tracing/kernel.h"
+#include "collector/tracing/machine.h"
 #include "markers/gate.h"
 
 /* How long a thread that got no stream goes without before the next try. */
@@ -13,7 +14,7 @@
 static void tell(struct pt_tracer *tracer, struct pt_thread *thread, enum trace_gap_reason reason,
                  const char *text)
 {
-    if (!cutter_in_window(thread->cutter) || thread->told & 1u << reason)
+    if (thread->told & 1u << reason)
         return;
     thread->told |= 1u << reason;
     shipper_notice(tracer->shipper, thread->process, text);
@@ -41,19 +42,17 @@ static void add_packets(void *context, const void *packets, size_t size)
 
 static enum trace_gap_reason read_stream(struct pt_tracer *tracer, struct pt_thread *thread)
 {
-    switch (pt_stream_read(&thread->stream, add_packets, thread)) {
-    case PT_TRUNCATED:
-        tell_of_memory(tracer, thread, GAP_BUFFER_FULL, "a thread filled its Intel PT buffer");
-        cutter_break(thread->cutter, GAP_BUFFER_FULL);
-        return GAP_BUFFER_FULL;
-    case PT_PARTIAL:
-        tell(tracer, thread, GAP_REFUSED,
-             "this processor cannot trace while virtual machines run on it; stop them");
-        cutter_break(thread->cutter, GAP_REFUSED);
-        return GAP_REFUSED;
-    default:
+    enum pt_read_result result = pt_stream_read(&thread->stream, add_packets, thread);
+    enum trace_gap_reason reason = result == PT_TRUNCATED ? GAP_BUFFER_FULL : GAP_REFUSED;
+
+    if (result == PT_WHOLE)
         return 0;
-    }
+    cutter_break(thread->cutter, reason);
+    if (result == PT_PARTIAL)
+        tell(tracer, thread, reason, PT_PARTIAL_TEXT);
+    else if (cutter_in_window(thread->cutter))
+        tell_of_memory(tracer, thread, reason, "a thread filled its Intel PT buffer");
+    return reason;
 }
 
 static void release_stream(struct pt_tracer *tracer, struct pt_thread *thread)
@@ -96,6 +95,10 @@ static bool evict(struct pt_tracer *tracer)
 static enum pt_open_result open_largest(struct pt_tracer *tracer, struct pt_thread *thread,
                                         size_t size, struct error *error)
 {
+    /* The tid is an agent's word, and must not get another process traced. */
+    if (size && !machine_has_thread(thread->pid, thread->tid))
+        return PT_NO_THREAD;
+
     for (; size >= PT_MIN_BUFFER; size /= 2) {
         enum pt_open_result result =
             pt_stream_open(&thread->stream, &tracer->device, thread->tid, size, error);

@@ -7,6 +7,7 @@
 
 struct pt_thread {
     uint32_t process;
+    pid_t pid;
     pid_t tid;
     struct cutter *cutter;
     struct pt_stream stream;

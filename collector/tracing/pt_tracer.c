@@ -12,7 +12,8 @@
 /* How long a window waits for its thread's gate to ask, before it is traced without one. */
 #define GATE_PATIENCE (GATE_TIMEOUT_MS / 2 * MILLISECOND)
 
-static struct pt_thread *thread_for(struct pt_tracer *tracer, uint32_t process, pid_t tid)
+static struct pt_thread *thread_for(struct pt_tracer *tracer, uint32_t process, pid_t pid,
+                                    pid_t tid)
 {
     vec_each (entry, &tracer->threads) {
         if ((*entry)->process == process && (*entry)->tid == tid)
@@ -20,8 +21,10 @@ static struct pt_thread *thread_for(struct pt_tracer *tracer, uint32_t process, 
     }
 
     struct pt_thread *thread = memory_new(1, sizeof(*thread));
-    *thread = (struct pt_thread){
-        .process = process, .tid = tid, .cutter = cutter_create(tracer->host, tracer->shipper)};
+    *thread = (struct pt_thread){.process = process,
+                                 .pid = pid,
+                                 .tid = tid,
+                                 .cutter = cutter_create(tracer->host, tracer->shipper)};
     if (tracer->host->options->gate) {
         thread->last_try = kernel_ticks();
         thread->next_try = GATE_PATIENCE;
@@ -45,7 +48,7 @@ static void window_begin(void *state, struct traced_thread *traced,
                          const struct traced_window *window)
 {
     if (!traced->tracer_data)
-        traced->tracer_data = thread_for(state, traced->process, traced->tid);
+        traced->tracer_data = thread_for(state, traced->process, traced->pid, traced->tid);
 
     struct pt_thread *thread = traced->tracer_data;
     if (cutter_window_begin(thread->cutter, traced, window))
@@ -100,7 +103,7 @@ static void lend_descriptor(void *state, struct tracer_request *request)
     if (!tid)
         return;
 
-    struct pt_thread *thread = thread_for(tracer, request->process, tid);
+    struct pt_thread *thread = thread_for(tracer, request->process, request->pid, tid);
     pt_thread_start_for_gate(tracer, thread, asked.ticks);
     if (machine_is_sandboxed(request->pid, tid)) {
         shipper_notice(tracer->shipper, request->process,

@@ -196,6 +196,11 @@ struct shipper *shipper_create(struct tracer_host *host, const struct trace_conf
     return shipper;
 }
 
+const struct trace_config *shipper_config(const struct shipper *shipper)
+{
+    return &shipper->config;
+}
+
 void shipper_destroy(struct shipper *shipper)
 {
     if (shipper->store)

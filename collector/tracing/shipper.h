@@ -24,6 +24,8 @@ struct shipper *shipper_create(struct tracer_host *host, const struct trace_conf
 /* Only after the last deferred job, as in a tracer's `destroy`. */
 void shipper_destroy(struct shipper *shipper);
 
+const struct trace_config *shipper_config(const struct shipper *shipper);
+
 /* False if the cut was dropped, because the writing thread is too far behind. */
 bool shipper_send(struct shipper *shipper, const struct cut *cut);
 void shipper_gap(struct shipper *shipper, uint32_t thread, struct tick_span span,

@@ -1,9 +1,8 @@
 #include "collector/tracing/sync_points.h"
 
-#include <intel-pt.h>
+#include "collector/trace/timing.h"
 
 enum {
-    PSB_SIZE = 16,
     TSC_MISSING_BITS = 8,
     /* More packets than any PSB+ has before its TSC. */
     MAX_HEADER_PACKETS = 64,
@@ -16,11 +15,8 @@ static uint64_t whole_tsc(uint64_t partial, uint64_t near)
 
 static struct pt_packet_decoder *open_packets(const byte_vec *bytes, size_t from)
 {
-    struct pt_config config;
+    struct pt_config config = packets_config(NULL, bytes->items + from, bytes->count - from);
 
-    pt_config_init(&config);
-    config.begin = bytes->items + from;
-    config.end = bytes->items + bytes->count;
     return memory_check(pt_pkt_alloc_decoder(&config));
 }
 
@@ -69,20 +65,21 @@ size_t sync_points_find(const byte_vec *bytes, size_t from, uint64_t near, sync_
     return resume;
 }
 
-uint64_t sync_points_last_time(const byte_vec *bytes, size_t from, uint64_t near)
+uint64_t sync_points_last_time(const byte_vec *bytes, size_t from, uint64_t near,
+                               const struct trace_config *config)
 {
     if (from >= bytes->count)
         return 0;
 
     struct pt_packet_decoder *decoder = open_packets(bytes, from);
     struct pt_packet packet;
-    uint64_t ticks = 0;
+    struct timing timing = {0};
 
     pt_pkt_sync_set(decoder, 0);
-    while (pt_pkt_next(decoder, &packet, sizeof(packet)) > 0) {
-        if (packet.type == ppt_tsc)
-            ticks = whole_tsc(packet.payload.tsc.tsc, near);
-    }
+    while (pt_pkt_next(decoder, &packet, sizeof(packet)) > 0)
+        timing_update(&timing, config, &packet);
     pt_pkt_free_decoder(decoder);
-    return ticks;
+
+    uint64_t tsc = timing_tsc(&timing, config);
+    return tsc ? whole_tsc(tsc, near) : 0;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "collector/base/vec.h"
+#include "collector/trace/format.h"
 
 struct sync_point {
     size_t offset; /* of a PSB */
@@ -16,5 +17,6 @@ typedef VEC(struct sync_point) sync_points;
  * bytes have come. */
 size_t sync_points_find(const byte_vec *bytes, size_t from, uint64_t near, sync_points *found);
 
-/* The time in the last TSC packet, or 0. Offset `from` must start a packet. */
-uint64_t sync_points_last_time(const byte_vec *bytes, size_t from, uint64_t near);
+/* The last time that the packets tell, or 0. Offset `from` must start a packet. */
+uint64_t sync_points_last_time(const byte_vec *bytes, size_t from, uint64_t near,
+                               const struct trace_config *config);

@@ -49,7 +49,7 @@ UNCHECKED static long real_call(long number, long a, long b, long c, long d, lon
 }
 
 /* Returns the reply's descriptor, or 0 if it has none, or -1 with errno set. */
-static int ask(const struct model_request *request, uint64_t *value)
+static int ask_model(const struct model_request *request, uint64_t *value)
 {
     struct model_reply reply = {.error = ENODEV};
     union descriptor_message control = {0};
@@ -91,7 +91,7 @@ static long open_event(const struct perf_event_attr *attr, int tid, int cpu)
     memcpy(&request.attr, attr, attr->size < sizeof(*attr) ? attr->size : sizeof(*attr));
     for (size_t i = sizeof(*attr); i < attr->size; i++)
         request.attr_is_too_new |= ((const char *)attr)[i] != 0;
-    return ask(&request, NULL);
+    return ask_model(&request, NULL);
 }
 
 UNCHECKED long syscall(long number, ...)
@@ -122,8 +122,8 @@ int ioctl(int fd, unsigned long command, ...)
     uint64_t event = _IOC_TYPE(command) == _IOC_TYPE(PERF_EVENT_IOC_ENABLE) ? event_of(fd) : 0;
     if (!event)
         return (int)real_call(SYS_ioctl, fd, (long)command, (long)argument, 0, 0, 0);
-    return ask(&(struct model_request){CALL_IOCTL, event, .command = command},
-               command == PERF_EVENT_IOC_ID ? argument : NULL);
+    return ask_model(&(struct model_request){CALL_IOCTL, event, .command = command},
+                     command == PERF_EVENT_IOC_ID ? argument : NULL);
 }
 
 static void *map_event(uint64_t event, size_t size, int protection, int flags, off_t offset)
@@ -131,7 +131,7 @@ static void *map_event(uint64_t event, size_t size, int protection, int flags, o
     const struct model_request request = {
         CALL_MAP,      event, .size = size, .offset = (uint64_t)offset, .protection = protection,
         .flags = flags};
-    int memory = ask(&request, NULL);
+    int memory = ask_model(&request, NULL);
 
     if (memory < 0)
         return MAP_FAILED;

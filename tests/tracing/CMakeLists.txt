@@ -10,3 +10,7 @@ foreach(turns 3 5)
     set_target_properties(pt_plugin_${turns} PROPERTIES
                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 endforeach()
+
+set(preload ${PROJECT_SOURCE_DIR}/agent/preload)
+ipcprof_test_program(pt_probed SOURCES probed.c ${preload}/probe.c ${preload}/prologue.c
+                     FLAGS -fno-omit-frame-pointer USES ipcprof_tap -Wl,-z,now)

@@ -70,6 +70,14 @@ static void decode_shipped(const struct cut *cut)
     pt_pkt_free_decoder(decoder);
 }
 
+const struct trace_config *shipper_config(const struct shipper *shipper)
+{
+    static const struct trace_config plain;
+
+    (void)shipper;
+    return &plain;
+}
+
 bool shipper_send(struct shipper *shipper, const struct cut *cut)
 {
     assert_true(cut->size && cut->window_count && cut->span.start <= cut->span.end);
@@ -286,7 +294,7 @@ TEST(a_break_is_a_gap_and_the_trace_goes_on_before_the_next_psb)
                          .restart_at = 1001});
     check_outcome();
     assert_int_equal(bench.gaps, 1);
-    assert_int_equal(count_gaps(GAP_BUFFER_FULL), 1001 - 505);
+    assert_int_equal(count_gaps(GAP_BUFFER_FULL), 1001 - 506);
 }
 
 TEST(a_window_that_is_told_after_its_packets_were_dropped_has_a_gap)

@@ -20,6 +20,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "agent/agent.h"
 #include "tests/ptmodel/cues.h"
 
 #define KEEP __attribute__((noinline, noipa))
@@ -300,6 +301,24 @@ static void close_everything(void)
     window("last", after);
 }
 
+/* Tells the collector that its thread is its child's. */
+static void impostor(void)
+{
+    int status;
+    pid_t child = fork();
+
+    if (child == 0) {
+        for (int i = 0; i < 20 && !cue_model(CUE_NONE); i++)
+            usleep(10000);
+        _exit(cue_model(CUE_NONE) != CUE_UNTRACED);
+    }
+    ipcprof_mark(ipcprof_intern("honest"));
+    ipcprof_agent_emit(&(struct event){.kind = EVENT_THREAD_BEGIN, .id = (uint64_t)child});
+    begin("impostor");
+    expect(wait(&status) == child && status == 0);
+    ipcprof_window_end();
+}
+
 /* Any ioctl kills it. */
 static void sandboxed(void)
 {
@@ -335,6 +354,7 @@ int main(int argc, char **argv)
         {"visitors", visitors},
         {"close", close_everything},
         {"sandboxed", sandboxed},
+        {"impostor", impostor},
     };
 
     dprintf(1, "%d\n", gettid());
