@@ -1,11 +1,10 @@
 /* Prints the CPU time, in nanoseconds, that recording adds to one message: first in the hooks, from
  * its send to the end of its handler, and then on the wire, for its write and its read. */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "mock_channel.h"
 
@@ -17,7 +16,8 @@ enum {
 struct connection {
     struct mock_channel writer;
     int reader;
-    bool bypasses_libc; /* and so the tap */
+    __typeof__(sendmsg) *send;
+    __typeof__(recvmsg) *receive;
 };
 
 static double now(void)
@@ -53,26 +53,24 @@ static void pass(struct connection *connection, struct mock_header header)
     uint8_t bytes[4096];
     struct iovec part = {bytes, mock_encode(&connection->writer, header, bytes)};
     struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
-    long moved;
+    ssize_t size = (ssize_t)part.iov_len;
 
-    if (connection->bypasses_libc)
-        moved = syscall(SYS_sendmsg, connection->writer.fd, &message, 0) +
-                syscall(SYS_recvmsg, connection->reader, &message, 0);
-    else
-        moved =
-            sendmsg(connection->writer.fd, &message, 0) + recvmsg(connection->reader, &message, 0);
-    if (moved != 2 * (long)part.iov_len)
+    /* Gecko reads until there is nothing more. */
+    if (connection->send(connection->writer.fd, &message, 0) != size ||
+        connection->receive(connection->reader, &message, 0) != size ||
+        connection->receive(connection->reader, &message, MSG_DONTWAIT) != -1)
         abort();
 }
 
-static struct connection connect_pair(bool bypasses_libc)
+/* `library` is where to look for the functions: libc's own go round the tap. */
+static struct connection connect_pair(void *library)
 {
     struct connection connection;
     int fds[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, fds) != 0)
         abort();
-    connection = (struct connection){mock_open(fds[0], true, 1), fds[1], bypasses_libc};
+    connection = (struct connection){mock_open(fds[0], true, 1), fds[1], dlsym(library, "sendmsg"), dlsym(library, "recvmsg")};
     pass(&connection,
          (struct mock_header){.payload_size = 4, .type = 0xffff, .routing = INT64_MIN});
     return connection;
@@ -101,8 +99,8 @@ static double median(double *values)
 int main(void)
 {
     struct mock_channel local = mock_open(-1, true, 2);
-    struct connection tapped = connect_pair(false);
-    struct connection bare = connect_pair(true);
+    struct connection tapped = connect_pair(RTLD_DEFAULT);
+    struct connection bare = connect_pair(dlopen("libc.so.6", RTLD_NOW));
     double hooks[BATCHES];
     double wire[BATCHES];
 

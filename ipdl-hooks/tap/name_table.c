@@ -6,13 +6,16 @@
 #include "ipdl-hooks/tap/library.h"
 
 enum {
-    CAPACITY = 8 * IPDL_NAMES_PER_PAGE /* over twice what Firefox has */
+    CAPACITY = 8 * IPDL_NAMES_PER_PAGE, /* over twice what Firefox has */
+    RECENT_BITS = 9,
 };
 
 static struct ipdl_name entries[CAPACITY];
-static ipcprof_name interned[CAPACITY];
 static size_t count;
 static uintptr_t bias;
+
+/* Each is a type above its name. A search of the table would miss the cache at every step. */
+static uint64_t recent[1 << RECENT_BITS];
 
 static bool is_text(const struct tap_library *library, uint32_t address)
 {
@@ -27,6 +30,7 @@ bool name_table_load(const struct tap_library *library)
     size_t total = 0;
 
     count = 0;
+    memset(recent, 0, sizeof(recent));
     for (; page == IPDL_NAMES_PER_PAGE && total < CAPACITY; total += page) {
         ssize_t size = library_ask((struct ipdl_request){IPDL_ASK_NAMES, (uint32_t)total},
                                    entries + total, IPDL_NAMES_PER_PAGE * sizeof(*entries));
@@ -38,7 +42,6 @@ bool name_table_load(const struct tap_library *library)
     for (size_t i = 0; i < total; i++) {
         if (!is_text(library, entries[i].address))
             return true;
-        interned[i] = 0;
     }
     bias = library->bias;
     count = total;
@@ -55,18 +58,20 @@ static int compare_type(const void *type, const void *entry)
 
 ipcprof_name name_table_find(uint32_t type)
 {
-    const struct ipdl_name *entry = bsearch(&type, entries, count, sizeof(*entries), compare_type);
+    uint64_t *slot = &recent[type * 0x9e3779b1u >> (32 - RECENT_BITS)];
+    /* Acquire and release: a thread that finds the name also finds its text in the arena. */
+    uint64_t cached = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+    const struct ipdl_name *entry;
+    const char *text;
     ipcprof_name name;
 
+    if (cached >> 32 == type)
+        return (ipcprof_name)cached;
+    entry = bsearch(&type, entries, count, sizeof(*entries), compare_type);
     if (!entry)
         return 0;
-    /* Acquire and release: a thread that finds the name also finds its text in the arena. */
-    name = __atomic_load_n(&interned[entry - entries], __ATOMIC_ACQUIRE);
-    if (!name) {
-        const char *text = (const char *)(bias + entry->address);
-
-        name = ipcprof_agent_intern(text, strlen(text));
-        __atomic_store_n(&interned[entry - entries], name, __ATOMIC_RELEASE);
-    }
+    text = (const char *)(bias + entry->address);
+    name = ipcprof_agent_intern(text, strlen(text));
+    __atomic_store_n(slot, (uint64_t)type << 32 | name, __ATOMIC_RELEASE);
     return name;
 }

@@ -55,7 +55,6 @@ size_t mock_encode(struct mock_channel *channel, struct mock_header header, uint
                          0,
                          channel->sequence,
                          0};
-    pid_t pid = getpid();
 
     header.footer_size = header.type == HELLO ? 0 : FOOTER_SIZE;
     header.payload_size += header.footer_size;
@@ -80,7 +79,7 @@ size_t mock_encode(struct mock_channel *channel, struct mock_header header, uint
         memcpy(bytes + 8, &header.type, 4);
     }
     if (header.type == HELLO)
-        memcpy(bytes + start, &pid, sizeof(pid));
+        memcpy(bytes + start, &(pid_t){getpid()}, sizeof(pid_t));
     else
         memcpy(bytes + start + header.payload_size - FOOTER_SIZE, footer, FOOTER_SIZE);
     return start + header.payload_size;

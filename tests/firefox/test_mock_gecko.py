@@ -108,6 +108,13 @@ def test_on_any_doubt_nothing_is_patched(box, old, new, reason):
     assert reason in box.ipcprof("ipdl", "hooks", "libxul.so", status=1).stderr
 
 
+def test_a_build_with_hooks_compiled_in_is_not_patched(box):
+    symbol = b"_ZN7mozilla3ipc14MessageChannel4SendEPv"
+    messages, caveats = record_altered(box, symbol, b"ipcprof_ipdl_hooks_v1".ljust(len(symbol), b"_"))
+    assert Counter(len(seen(message)) for message in messages) == {3: 103}
+    assert "no hooks" not in caveats
+
+
 def test_without_a_name_table_messages_are_shown_by_number(box):
     messages, caveats = record_altered(box, b"<unknown IPC", b"<nameless IP")
     assert messages[0]["name"] == "IPDL 0x10001"
