@@ -70,7 +70,8 @@ static struct connection connect_pair(void *library)
 
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, fds) != 0)
         abort();
-    connection = (struct connection){mock_open(fds[0], true, 1), fds[1], dlsym(library, "sendmsg"), dlsym(library, "recvmsg")};
+    connection = (struct connection){mock_open(fds[0], true, 1), fds[1], dlsym(library, "sendmsg"),
+                                     dlsym(library, "recvmsg")};
     pass(&connection,
          (struct mock_header){.payload_size = 4, .type = 0xffff, .routing = INT64_MIN});
     return connection;
