@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collector/base/json.h"
-#include "collector/base/strtab.h"
+#include "collector/base/vec.h"
 
 /* A column with one value for each item of a VEC. `write` is a statement that writes the value of
  * the item that `row` points to. */
@@ -38,13 +38,4 @@ static inline void write_row(struct json *json, uint32_t row)
         json_null(json);
     else
         json_int(json, row);
-}
-
-/* An array in which each text's index is its id. */
-static inline void write_strings(struct json *json, const struct strtab *strings)
-{
-    json_begin_array(json);
-    for (uint32_t id = 0; id < strtab_count(strings); id++)
-        json_string(json, strtab_text(strings, id));
-    json_end_array(json);
 }

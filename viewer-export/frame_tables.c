@@ -2,6 +2,7 @@
 
 #include "collector/base/text.h"
 #include "viewer-export/columns.h"
+#include "viewer-export/string_table.h"
 
 /* A library is the catalog's id, or 0. In the profile, both its entry in "libs" and its resource
  * have that id less one, and -1 stands for none. */
@@ -33,7 +34,7 @@ struct frame_tables {
     const struct catalog *catalog;
     struct libraries *libraries;
     struct stack_table stacks;
-    struct strtab strings;
+    struct string_table strings;
     VEC(struct frame_row) frames;
     VEC(struct function_row) functions;
     VEC(struct symbol_row) symbols;
@@ -49,7 +50,7 @@ struct frame_tables {
 
 uint32_t frame_tables_string(struct frame_tables *tables, const char *text)
 {
-    return strtab_intern(&tables->strings, text);
+    return string_table_add_lasting(&tables->strings, text);
 }
 
 static uint32_t add_source(struct frame_tables *tables, const char *file)
@@ -125,7 +126,7 @@ static const char *best_name(struct frame_tables *tables, const struct frame *fr
 {
     const char *name = catalog_text(tables->catalog, frame->name);
     const char *library =
-        strtab_text(&tables->strings, tables->resources.items[frame->library - 1]);
+        strtab_text(&tables->strings.texts, tables->resources.items[frame->library - 1]);
     size_t length = strlen(library);
 
     if (strncmp(name, library, length) != 0 || strncmp(name + length, "+0x", strlen("+0x")) != 0)
@@ -190,7 +191,7 @@ struct frame_tables *frame_tables_create(const struct catalog *catalog, struct l
 void frame_tables_destroy(struct frame_tables *tables)
 {
     stack_table_free(&tables->stacks);
-    strtab_free(&tables->strings);
+    strtab_free(&tables->strings.texts);
     vec_free(&tables->frames);
     vec_free(&tables->functions);
     vec_free(&tables->symbols);
@@ -308,6 +309,6 @@ void frame_tables_write(const struct frame_tables *tables, struct json *json)
     write_symbols(tables, json);
     write_resources(&tables->resources, json);
     write_sources(&tables->sources, json);
-    write_strings(json_key(json, "stringArray"), &tables->strings);
+    string_table_write(&tables->strings, json_key(json, "stringArray"));
     json_end_object(json);
 }

@@ -12,7 +12,8 @@ struct frame_tables *frame_tables_create(const struct catalog *catalog,
                                          struct libraries *libraries);
 void frame_tables_destroy(struct frame_tables *tables);
 
-/* Each returns an index into its table, and adds an entry if need be. Stack 0 gives NO_ROW. */
+/* Each returns an index into its table, and adds an entry if need be. Stack 0 gives NO_ROW. A
+ * text must last as long as the tables. */
 uint32_t frame_tables_stack(struct frame_tables *tables, uint32_t stack, enum category category);
 uint32_t frame_tables_string(struct frame_tables *tables, const char *text);
 

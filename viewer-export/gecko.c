@@ -7,6 +7,7 @@
 #include "viewer-export/markers.h"
 #include "viewer-export/samples.h"
 #include "viewer-export/stack_table.h"
+#include "viewer-export/string_table.h"
 
 /* The viewer knows a main thread only by this name, and shows the process's name for it. */
 #define MAIN_THREAD "GeckoMain"
@@ -21,7 +22,7 @@ struct frame_row {
 
 struct thread_tables {
     const struct catalog *catalog;
-    struct strtab strings;
+    struct string_table strings;
     struct stack_table stacks;
     VEC(struct frame_row) frames;
     struct map frame_rows; /* each plus one */
@@ -43,7 +44,7 @@ static struct frame_range add_frame(void *context, const struct frame *frame,
     const char *name = catalog_text(catalog, frame->name);
     const char *path = catalog_text(catalog, catalog->libraries.items[frame->library].path);
     char *text = frame->library ? memory_format("%s (in %s)", name, text_basename(path)) : NULL;
-    uint32_t location = strtab_intern(&tables->strings, text ?: name);
+    uint32_t location = strtab_intern(&tables->strings.texts, text ?: name);
 
     if (!map_get(&tables->frame_rows, location, category)) {
         vec_push(&tables->frames, (struct frame_row){location, category});
@@ -90,7 +91,7 @@ static void begin_marker(struct json *json, struct thread_tables *tables,
                          const struct marker_head *head)
 {
     json_begin_array(json);
-    json_int(json, strtab_intern(&tables->strings, head->name));
+    json_int(json, string_table_add_lasting(&tables->strings, head->name));
     json_milliseconds(json, head->start);
     json_milliseconds(json, head->end);
     json_int(json, marker_phase(head));
@@ -185,7 +186,7 @@ static void write_tables(struct json *json, const struct thread_tables *tables)
         json_end_array(json);
     }
     end_rows(json);
-    write_strings(json_key(json, "stringTable"), &tables->strings);
+    string_table_write(&tables->strings, json_key(json, "stringTable"));
 }
 
 static void write_thread(struct gecko *gecko, const struct track *track)
@@ -212,7 +213,7 @@ static void write_thread(struct gecko *gecko, const struct track *track)
     write_tables(json, &tables);
     json_end_object(json);
 
-    strtab_free(&tables.strings);
+    strtab_free(&tables.strings.texts);
     stack_table_free(&tables.stacks);
     vec_free(&tables.frames);
     map_free(&tables.frame_rows);

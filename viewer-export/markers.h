@@ -5,7 +5,7 @@
 #include "viewer-export/profile.h"
 
 struct marker_head {
-    const char *name; /* the viewer's charts have a row for each */
+    const char *name; /* lasts as long as the profile; the viewer has a row for each */
     int64_t start;
     int64_t end; /* TIME_UNKNOWN for an instant */
     uint32_t stack;
