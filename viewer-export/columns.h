@@ -7,6 +7,7 @@
 
 /* A column with one value for each item of a VEC. `write` is a statement that writes the value of
  * the item that `row` points to. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `write` is a statement. */
 #define COLUMN(json, key, row, vec, write)     \
     do {                                       \
         json_begin_array(json_key(json, key)); \
@@ -14,6 +15,7 @@
             write;                             \
         json_end_array(json);                  \
     } while (0)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A column that repeats `value`, which is JSON. */
 static inline void column_repeat(struct json *json, const char *key, const char *value,

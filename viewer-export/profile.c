@@ -19,6 +19,7 @@ struct builder {
     const struct model *model;
     const struct filter *filter;
     struct selection selection;
+    struct labels labels;
     struct track *tracks;
     u32_vec order;
     uint32_t *first_thread; /* by the process's id */
@@ -78,18 +79,13 @@ static void add_events(struct builder *builder)
     for (size_t id = 1; id < model->windows.count; id++) {
         const struct window *window = &model->windows.items[id];
 
-        if (window->message ? builder->selection.kept[window->message]
-                            : filter_window(builder->filter, window))
+        if (builder->selection.kept[window->message])
             add_marker(builder, window->thread, MARKER_WINDOW, id);
     }
-    for (size_t i = 0; i < model->marks.count; i++) {
-        const struct mark *mark = &model->marks.items[i];
-
-        if (filter_thread(builder->filter, mark->thread) &&
-            filter_name(builder->filter, mark->name) &&
-            filter_time(builder->filter, mark->time, mark->time))
-            add_marker(builder, mark->thread, MARKER_MARK, i);
-    }
+    vec_each (id, &builder->labels.windows)
+        add_marker(builder, model->windows.items[*id].thread, MARKER_WINDOW, *id);
+    vec_each (index, &builder->labels.marks)
+        add_marker(builder, model->marks.items[*index].thread, MARKER_MARK, *index);
     for (size_t i = 0; i < model->losses.count; i++) {
         const struct loss *loss = &model->losses.items[i];
 
@@ -135,28 +131,42 @@ static void add_note(struct profile *profile, struct note note)
     vec_push(&profile->notes, note);
 }
 
-static void add_own_note(struct profile *profile, char *text)
+static void note_limit(struct profile *profile, struct words what)
 {
+    char *text = memory_format("%s; --range A..B or --all keeps everything", what.text);
+
     add_note(profile, (struct note){text, TIME_UNKNOWN, TIME_UNKNOWN, .is_own = true});
 }
 
-static void add_notes(struct builder *builder)
+static void note_limits(const struct builder *builder)
+{
+    struct profile *profile = builder->profile;
+    const struct selection *messages = &builder->selection;
+    size_t labels = builder->labels.windows.count + builder->labels.marks.count;
+
+    if (messages->count < messages->matched) {
+        note_limit(profile,
+                   words_format("kept %s of %s messages, the slowest calls and their context",
+                                words_number(messages->count).text,
+                                words_number(messages->matched).text));
+    }
+    if (labels < builder->labels.matched) {
+        note_limit(profile,
+                   words_format("kept %s of %s windows, spans and marks", words_number(labels).text,
+                                words_number(builder->labels.matched).text));
+    }
+    if (profile->merge_span) {
+        note_limit(profile, words_format("the trace is long, so equal stacks within %s are merged",
+                                         units_duration(profile->merge_span).text));
+    }
+}
+
+static void note_caveats(const struct builder *builder)
 {
     const struct model *model = builder->model;
     struct profile *profile = builder->profile;
     caveat_list caveats = caveats_collect(model);
 
-    if (builder->selection.count < builder->selection.matched) {
-        add_own_note(profile, memory_format("kept %s of %s messages, the slowest calls and their "
-                                            "context; --range A..B or --all keeps every one",
-                                            words_number(builder->selection.count).text,
-                                            words_number(builder->selection.matched).text));
-    }
-    if (profile->merge_span) {
-        add_own_note(profile, memory_format("the trace is long, so equal stacks within %s are "
-                                            "merged; --range A..B or --all keeps their order",
-                                            units_duration(profile->merge_span).text));
-    }
     vec_each (caveat, &caveats) {
         add_note(profile, (struct note){memory_format("%s", caveat->text), caveat->start,
                                         TIME_UNKNOWN, caveat->process, false});
@@ -284,6 +294,7 @@ struct profile *profile_create(const struct model *model, const struct profile_o
         .model = model,
         .filter = options->filter,
         .selection = selection_make(model, options->filter, options->message_limit),
+        .labels = selection_labels(model, options->filter, options->message_limit),
         .tracks = memory_new(model->catalog->threads.count, sizeof(struct track)),
         .first_thread = memory_new(model->catalog->processes.count, sizeof(uint32_t)),
     };
@@ -297,7 +308,8 @@ struct profile *profile_create(const struct model *model, const struct profile_o
     feature_slowest_calls(profile, options->filter);
     feature_waits(profile);
     profile->merge_span = options->message_limit ? samples_merge_span(profile) : 0;
-    add_notes(&builder);
+    note_limits(&builder);
+    note_caveats(&builder);
     place_notes(&builder);
 
     profile->message_count = builder.selection.count;
@@ -306,6 +318,8 @@ struct profile *profile_create(const struct model *model, const struct profile_o
     free(builder.selection.kept);
     free(builder.tracks);
     free(builder.first_thread);
+    vec_free(&builder.labels.windows);
+    vec_free(&builder.labels.marks);
     vec_free(&builder.order);
     return profile;
 }

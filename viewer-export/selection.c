@@ -156,3 +156,42 @@ struct selection selection_make(const struct model *model, const struct filter *
     free(all.kept);
     return trimmed;
 }
+
+static int longest_first(const void *left, const void *right, void *context)
+{
+    const struct model *model = context;
+    const struct window *a = &model->windows.items[*(const uint32_t *)left];
+    const struct window *b = &model->windows.items[*(const uint32_t *)right];
+
+    return COMPARE(b->end - b->start, a->end - a->start);
+}
+
+struct labels selection_labels(const struct model *model, const struct filter *filter, size_t limit)
+{
+    struct labels labels = {0};
+
+    for (uint32_t id = 1; id < model->windows.count; id++) {
+        if (!model->windows.items[id].message && filter_window(filter, &model->windows.items[id]))
+            vec_push(&labels.windows, id);
+    }
+    for (uint32_t i = 0; i < model->marks.count; i++) {
+        const struct mark *mark = &model->marks.items[i];
+
+        if (filter_thread(filter, mark->thread) && filter_name(filter, mark->name) &&
+            filter_time(filter, mark->time, mark->time))
+            vec_push(&labels.marks, i);
+    }
+    labels.matched = labels.windows.count + labels.marks.count;
+
+    if (limit && labels.windows.count > limit) {
+        qsort_r(labels.windows.items, labels.windows.count, sizeof(uint32_t), longest_first,
+                (void *)model);
+        labels.windows.count = limit;
+    }
+    if (limit && labels.marks.count > limit) {
+        for (size_t i = 0; i < limit; i++)
+            labels.marks.items[i] = labels.marks.items[i * labels.marks.count / limit];
+        labels.marks.count = limit;
+    }
+    return labels;
+}

@@ -1,5 +1,5 @@
-/* Chooses the messages of a profile. The viewer needs about 3 GB for a million, so above a limit
- * only the slowest stay, with what happened around them. */
+/* Chooses the messages and labels of a profile. The viewer holds them all in memory, so above a
+ * limit only the slowest messages stay, with what happened around them. */
 #pragma once
 
 #include "collector/analysis/filter.h"
@@ -13,3 +13,15 @@ struct selection {
 /* A `limit` of 0 keeps all that the filter chooses. A request and its reply stay together. */
 struct selection selection_make(const struct model *model, const struct filter *filter,
                                 size_t limit);
+
+/* What the program said of itself: windows that belong to no message, spans and marks. */
+struct labels {
+    u32_vec windows; /* ids; free both */
+    u32_vec marks;   /* indexes */
+    size_t matched;
+};
+
+/* Above the limit, which is for each of the two, keeps the longest windows and evenly spaced marks.
+ */
+struct labels selection_labels(const struct model *model, const struct filter *filter,
+                               size_t limit);

@@ -51,7 +51,9 @@ static byte_vec render(const struct settings *settings, const struct profile *pr
 static pid_t open_browser(char *url)
 {
     char *program = getenv("BROWSER");
-    char *arguments[] = {program && *program ? program : "xdg-open", url, NULL};
+    /* BROWSER may also be a list, or have arguments; xdg-open knows those forms. */
+    bool is_plain = program && *program && !strpbrk(program, ": %");
+    char *arguments[] = {is_plain ? program : "xdg-open", url, NULL};
     posix_spawnattr_t attributes;
     sigset_t none;
     pid_t pid;

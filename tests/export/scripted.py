@@ -39,7 +39,7 @@ class Script:
         self.timed.append((time, line))
 
     def on_the_wire(self, sender, receiver, name, written, read):
-        """An IPDL message of which only the sockets' bytes were seen: ipdl-hooks/common/events.h."""
+        """An IPDL message that only the sockets saw: see ipdl-hooks/common/events.h."""
         port, source, sequence, header, framework, flags = 71, 72, 1, 0x10001, 1, 0x100
         for kind, thread, time in [("transfer_begin", sender, written), ("arrive", receiver, read)]:
             self.timed.append((time, f"e {EVENTS[kind]} {thread} {ns(time)} {port} 1 {source} "
@@ -71,7 +71,8 @@ class Script:
     def write(self, box, end):
         timed = [line for _, line in sorted(self.timed, key=lambda item: item[0])]
         path = box.path / "script.txt"
-        path.write_text("\n".join([*self.catalog, *timed, f"z {ns(end)}\n"]), errors="surrogateescape")
+        lines = [*self.catalog, *timed, f"z {ns(end)}\n"]
+        path.write_text("\n".join(lines), errors="surrogateescape")
         with path.open() as script:
             box.run(box.program("script_recording"), "recording.ipcprof", stdin=script)
 

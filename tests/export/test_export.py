@@ -196,7 +196,8 @@ def test_a_wait_is_idle_unless_something_waits_for_it(box):
     script.write(box, 50)
 
     gecko, processed = (export(box, form).thread(20) for form in ("gecko", "processed"))
-    assert spans(gecko.of_type("Blocked")) == [("Idle", 0, 10.1), ("Blocked", 11, 30), ("Idle", 40, 50)]
+    assert spans(gecko.of_type("Blocked")) == \
+        [("Idle", 0, 10.1), ("Blocked", 11, 30), ("Idle", 40, 50)]
     assert [sample["stack"] for sample in gecko.samples if sample["stack"]] == [["fsync"]] * 19
     assert [sample["category"] for sample in processed.samples if sample["stack"]] == \
         ["Idle", "Blocked", "Idle"]
@@ -321,6 +322,23 @@ def test_above_the_limit_the_slowest_calls_stay_with_their_context(box):
         assert noise == 251_000 and "kept" not in said
 
 
+def test_above_the_limit_long_spans_and_the_peaks_of_counters_stay(box):
+    script = Script()
+    thread = script.process(10, "busy")
+    for index in range(250_010):
+        script.event("span_begin", thread, index, name="Long" if index == 250_005 else "Short")
+        script.event("span_end", thread, index + (0.9 if index == 250_005 else 0.1))
+    for index in range(50_000):
+        script.event("counter", thread, index, (0, 987_654 if index == 33_333 else index % 7), "Level")
+    script.write(box, 251_000)
+
+    result = box.ipcprof("export", "-o", "-")
+    assert "kept 250,000 of 250,010 windows" in result.stderr
+    assert result.stdout.count('"name":"Short"') == 249_999 and '"name":"Long"' in result.stdout
+    assert 5_000 < result.stdout.count('"type":"Counter"') <= 20_000
+    assert '"value":987654' in result.stdout
+
+
 def test_the_name_of_the_output_decides_on_gzip(story):
     story.ipcprof("export")
     plain = story.ipcprof("export", "-o", "-").stdout
@@ -355,8 +373,8 @@ def test_an_interrupted_export_leaves_nothing_behind(story):
         return list(story.path.glob("stuck.json*"))
 
     # With its standard error full, it stops at its first warning, while the output is open.
-    process = story.start("sh", "-c", "head -c 65536 /dev/zero >&2; exec ipcprof export -o stuck.json",
-                          stdout=subprocess.DEVNULL, pipesize=65536)
+    command = "head -c 65536 /dev/zero >&2; exec ipcprof export -o stuck.json"
+    process = story.start("sh", "-c", command, stdout=subprocess.DEVNULL, pipesize=65536)
     wait_until(has_part, "the unfinished file")
     process.send_signal(signal.SIGTERM)
     assert process.wait(timeout=30) == -signal.SIGTERM

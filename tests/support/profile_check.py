@@ -100,7 +100,8 @@ def read_gecko_thread(thread, categories):
     for row in gecko_rows(thread["markers"], MARKER_COLUMNS):
         cause = row["data"].get("stack")
         index = gecko_rows(cause["samples"], ("stack", "time"))[0]["stack"] if cause else None
-        row |= {"name": at(strings, row["name"]), "category": at(categories, row["category"])["name"]}
+        row |= {"name": at(strings, row["name"]),
+                "category": at(categories, row["category"])["name"]}
         markers.append(with_stack(row, stacks, index))
     assert type(thread["pid"]) is int
     return Thread(thread["name"], thread["processName"], thread["pid"], thread["tid"],
@@ -124,8 +125,7 @@ def read_gecko(raw):
 def read_processed_stacks(raw):
     shared = raw["shared"]
     strings = shared["stringArray"]
-    tables = {name: processed_rows(shared[name]) for name in
-              ("stackTable", "frameTable", "funcTable", "resourceTable", "nativeSymbols", "sources")}
+    tables = {name: processed_rows(table) for name, table in shared.items() if table is not strings}
     references = [("frameTable", "lib", raw["libs"], -1),
                   ("frameTable", "nativeSymbol", tables["nativeSymbols"], None),
                   ("funcTable", "resource", tables["resourceTable"], -1),
@@ -141,15 +141,17 @@ def read_processed_stacks(raw):
     frames = [(at(strings, at(tables["funcTable"], row["func"])["name"]),
                at(raw["meta"]["categories"], row["category"])["name"])
               for row in tables["frameTable"]]
-    return resolve_stacks([(index - row["prefixOffset"] if row["prefixOffset"] else None,
-                            row["frame"]) for index, row in enumerate(tables["stackTable"])], frames)
+    rows = [(index - row["prefixOffset"] if row["prefixOffset"] else None, row["frame"])
+            for index, row in enumerate(tables["stackTable"])]
+    return resolve_stacks(rows, frames)
 
 
 def read_processed(raw):
     stacks = read_processed_stacks(raw)
     threads = []
     for thread in raw["threads"]:
-        samples = [with_stack(row, stacks, row["stack"]) for row in processed_rows(thread["samples"])]
+        samples = [with_stack(row, stacks, row["stack"])
+                   for row in processed_rows(thread["samples"])]
         markers = []
         for row in processed_rows(thread["markers"]):
             row |= {"name": at(raw["shared"]["stringArray"], row["name"]),
@@ -204,7 +206,8 @@ def check_ipc(profile):
             data = marker["data"]
             slot = IPC_SLOTS.index((data["direction"], data["phase"]))
             pids = (str(thread.pid), str(data["otherPid"]))
-            key = (pids if slot < 3 else pids[::-1], data["messageSeqno"], data["messageType"], slot)
+            ends = pids if data["direction"] == "sending" else pids[::-1]
+            key = (ends, data["messageSeqno"], data["messageType"], slot)
             assert marker["name"] == "IPC" and data["startTime"] == marker["startTime"]
             assert key not in seen, f"the viewer would drop {data}"
             seen.add(key)

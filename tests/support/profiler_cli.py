@@ -24,12 +24,14 @@ class ProfilerCli:
 
     def __init__(self, source, symbol_server=None):
         self.program = find_profiler_cli()
-        self.arguments = [source, *(["--symbol-server", symbol_server] if symbol_server else [])]
+        self.arguments = [source]
         self.folder = Path(tempfile.mkdtemp(prefix="pq-"))  # short: it holds a socket
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.folder),
                     "PROFILER_CLI_SESSION_DIR": str(self.folder),
                     "PROFILER_CLI_LOAD_TIMEOUT_MS": "200000"}
-        if not symbol_server:
+        if symbol_server:
+            self.arguments += ["--symbol-server", symbol_server]
+        else:
             self.env["PROFILER_CLI_NO_SYMBOLICATE"] = "1"
 
     def __enter__(self):
