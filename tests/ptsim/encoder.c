@@ -158,7 +158,7 @@ static void advance_to(struct encoder *encoder, uint64_t tsc)
 {
     uint64_t mtc = tsc / ticks_per_mtc(encoder);
 
-    if (encoder->options.mtc && mtc - encoder->last_mtc > MAX_SILENT_MTCS)
+    if (encoder->options.mtc && !encoder->losing && mtc - encoder->last_mtc > MAX_SILENT_MTCS)
         encoder_stop(encoder);
     while (encoder->options.mtc && encoder->started && encoder->last_mtc < mtc) {
         flush_branches(encoder);
