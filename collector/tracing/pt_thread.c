@@ -72,20 +72,26 @@ void pt_thread_close(struct pt_tracer *tracer, struct pt_thread *thread,
     release_stream(tracer, thread);
 }
 
+static bool is_idle(const struct pt_tracer *tracer, const struct pt_thread *thread)
+{
+    return !cutter_in_window(thread->cutter) &&
+           (!thread->last_chosen ||
+            ticks_elapsed(tracer->host, thread->last_chosen, kernel_ticks()) >= IDLE_TIME);
+}
+
 /* Closes the stream that has gone longest without a chosen window, if one is idle. */
-static bool evict(struct pt_tracer *tracer)
+static bool evict(struct pt_tracer *tracer, const struct pt_thread *spared)
 {
     struct pt_thread *idlest = NULL;
 
     vec_each (entry, &tracer->threads) {
         struct pt_thread *thread = *entry;
 
-        if (thread->stream.size && !thread->lent && !cutter_in_window(thread->cutter) &&
+        if (thread != spared && thread->stream.size && !thread->lent && is_idle(tracer, thread) &&
             (!idlest || thread->last_chosen < idlest->last_chosen))
             idlest = thread;
     }
-    if (!idlest || (idlest->last_chosen &&
-                    ticks_elapsed(tracer->host, idlest->last_chosen, kernel_ticks()) < IDLE_TIME))
+    if (!idlest)
         return false;
     pt_thread_close(tracer, idlest, GAP_NO_MEMORY);
     return true;
@@ -147,7 +153,7 @@ static void start_stream(struct pt_tracer *tracer, struct pt_thread *thread, siz
 /* The size of the next buffer, after taking back idle ones if there is no room. */
 static size_t make_room(struct pt_tracer *tracer)
 {
-    while (!pt_budget_offer(&tracer->budget) && evict(tracer))
+    while (!pt_budget_offer(&tracer->budget) && evict(tracer, NULL))
         continue;
     return pt_budget_offer(&tracer->budget);
 }
@@ -175,15 +181,26 @@ void pt_thread_start_if_due(struct pt_tracer *tracer, struct pt_thread *thread, 
         start_stream(tracer, thread, pt_budget_offer(&tracer->budget), 0);
 }
 
+/* The size to replace a buffer that filled, after taking back idle ones to make it larger. */
+static size_t make_more_room(struct pt_tracer *tracer, const struct pt_thread *thread)
+{
+    size_t size = thread->stream.size;
+    size_t best = pt_budget_offer_more(&(struct pt_budget){.total = tracer->budget.total}, size);
+
+    while (pt_budget_offer_more(&tracer->budget, size) < best && evict(tracer, thread))
+        continue;
+    return pt_budget_offer_more(&tracer->budget, size);
+}
+
 /* The trace is broken already, so this is the time to change to a larger buffer. */
 static void recover(struct pt_tracer *tracer, struct pt_thread *thread,
                     enum trace_gap_reason reason)
 {
-    size_t size = pt_budget_offer_more(&tracer->budget, thread->stream.size);
+    bool may_grow = reason == GAP_BUFFER_FULL && !thread->lent && !is_idle(tracer, thread);
+    size_t size = may_grow ? make_more_room(tracer, thread) : 0;
 
     pt_stream_switch(&thread->stream, false);
-    if (reason == GAP_BUFFER_FULL && size > thread->stream.size && thread->last_chosen &&
-        !thread->lent) {
+    if (size > thread->stream.size) {
         release_stream(tracer, thread);
         start_stream(tracer, thread, size, 0);
     } else if (pt_stream_restart(&thread->stream)) {

@@ -214,6 +214,16 @@ static void crowd(void)
     }
 }
 
+/* The arguments are those of the accident, and of the crowd that is idle by then. */
+static void crowded_accident(void)
+{
+    arguments++;
+    crowd();
+    usleep(500000);
+    arguments--;
+    accident();
+}
+
 /* The arguments are pairs of a library and its function. They must load at the same address. */
 static void plugins(void)
 {
@@ -354,6 +364,7 @@ int main(int argc, char **argv)
         {"visitors", visitors},
         {"close", close_everything},
         {"sandboxed", sandboxed},
+        {"crowded-accident", crowded_accident},
         {"impostor", impostor},
     };
 

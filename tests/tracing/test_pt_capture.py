@@ -130,10 +130,10 @@ def test_an_accident_is_one_gap_and_the_trace_goes_on(box, cue, gap, machine):
     recording.match(recording.tids[0], lines)
 
 
-def test_a_buffer_that_filled_is_replaced_by_a_larger_one(box):
-    recording = Recording(box, "accident", FLOOD, flags=["--trace-only=accident"], **tight(12))
-    assert recording.machine.buffers(recording.tids[0]) == [64 * KIB, 256 * KIB]
-    assert recording.gaps == {"buffer_full": 1} and recording.calls["after"] == 1
+def test_a_buffer_that_filled_is_replaced_by_a_larger_one_from_idle_threads(box):
+    recording = Recording(box, "crowded-accident", FLOOD, 6, **tight(6))
+    assert recording.machine.buffers(recording.tids[0]) == [64 * KIB, 128 * KIB]
+    assert recording.gaps["buffer_full"] == 1 and recording.calls["after"] == 6 + 1
     assert "filled its Intel PT buffer" in recording.report()
 
 
