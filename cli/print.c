@@ -45,11 +45,16 @@ static void show_as_warning(enum style style, const char *text)
 
 void print_caveats(const struct model *model)
 {
+    print_caveats_under(model, "Lost or unseen");
+}
+
+void print_caveats_under(const struct model *model, const char *heading)
+{
     caveat_list caveats = caveats_collect(model);
 
     if (caveats.count) {
         putchar('\n');
-        terminal_line(STYLE_STRONG, "Lost or unseen");
+        terminal_line(STYLE_STRONG, "%s", heading);
     }
     show_caveats(&caveats, show_as_item);
     caveats_free(&caveats);
@@ -118,6 +123,16 @@ void print_stack_json(struct json *json, const struct model *model, uint32_t sta
     for (; stack; stack = catalog->stacks.items[stack].caller)
         json_string(json, catalog_text(catalog, catalog_leaf(catalog, stack)->name));
     json_end_array(json);
+}
+
+void print_latency_json(struct json *json, struct latency *latency)
+{
+    json_int(json_key(json, "count"), (int64_t)latency->values.count);
+    json_int(json_key(json, "total_ns"), latency->total);
+    json_int(json_key(json, "p50_ns"), latency_percentile(latency, 50));
+    json_int(json_key(json, "p99_ns"), latency_percentile(latency, 99));
+    json_int(json_key(json, "max_ns"), latency->max);
+    json_int(json_key(json, "slowest"), latency->slowest);
 }
 
 void print_id_json(struct json *json, int64_t id)

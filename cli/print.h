@@ -1,7 +1,7 @@
 /* The analyses as text and as JSON, apart from the commands so that any command can show them. */
 #pragma once
 
-#include "collector/analysis/filter.h"
+#include "collector/analysis/latency.h"
 #include "collector/analysis/words.h"
 #include "collector/base/json.h"
 
@@ -19,6 +19,7 @@ void print_message_story(const struct model *model, uint32_t message);
 
 /* What was lost or unseen, under a heading; nothing if all was seen. */
 void print_caveats(const struct model *model);
+void print_caveats_under(const struct model *model, const char *heading);
 
 /* The same as warnings on standard error, for a command whose output has no room for them. */
 void print_caveats_as_warnings(const struct model *model);
@@ -31,6 +32,9 @@ void print_caveats_json(struct json *json, const struct model *model);
 void print_add_stack(sentence *text, const struct model *model, uint32_t stack, size_t frames);
 void print_stack(const struct model *model, uint32_t stack, size_t column, size_t frames);
 void print_stack_json(struct json *json, const struct model *model, uint32_t stack);
+
+/* The keys "count", "total_ns", "p50_ns", "p99_ns", "max_ns" and "slowest" of the open object. */
+void print_latency_json(struct json *json, struct latency *latency);
 
 /* An id, a pid or a tid, or null for 0. */
 void print_id_json(struct json *json, int64_t id);

@@ -21,12 +21,7 @@ static void write_latencies(struct json *json, const struct model *model, latenc
 
         json_begin_object(json);
         json_string(json_key(json, "name"), model_message_name(model, slowest));
-        json_int(json_key(json, "count"), (int64_t)latency->values.count);
-        json_int(json_key(json, "total_ns"), latency->total);
-        json_int(json_key(json, "p50_ns"), latency_percentile(latency, 50));
-        json_int(json_key(json, "p99_ns"), latency_percentile(latency, 99));
-        json_int(json_key(json, "max_ns"), latency->max);
-        json_int(json_key(json, "slowest"), latency->slowest);
+        print_latency_json(json, latency);
         if (!slowest->call)
             json_string(json_key(json, "until"), latency->until_arrival ? "arrive" : "handle");
         json_end_object(json);

@@ -1,0 +1,213 @@
+#include <stdio.h>
+
+#include "cli/filter_options.h"
+#include "cli/load.h"
+#include "cli/print.h"
+#include "cli/terminal.h"
+#include "collector/analysis/budget.h"
+
+enum {
+    EXIT_OVER_BUDGET = 3
+};
+
+struct settings {
+    text_list budgets;
+    bool json;
+    struct filter_options filter;
+};
+
+struct outcome {
+    const char *text;
+    struct budget budget;
+    budget_results results;
+};
+
+typedef VEC(struct outcome) outcome_list;
+
+extern const struct command check_command;
+
+static const char *name_of(const struct model *model, const struct budget_result *result)
+{
+    return model_message_name(model, &model->messages.items[result->message]);
+}
+
+static bool is_over(const struct outcome *outcome)
+{
+    vec_each (result, &outcome->results) {
+        if (result->is_over)
+            return true;
+    }
+    return false;
+}
+
+static void print_result(const struct model *model, const struct budget *budget,
+                         const struct budget_result *result)
+{
+    terminal_print(STYLE_NAME, "      %s", name_of(model, result));
+    if (result->is_unfinished) {
+        terminal_print(STYLE_PLAIN, ": a call never ended, and had waited %s",
+                       units_duration(result->value).text);
+    } else if (budget->metric == BUDGET_COUNT) {
+        terminal_print(STYLE_PLAIN, ": count is %s", words_number(result->count).text);
+    } else {
+        terminal_print(STYLE_PLAIN, ": %s is %s, of %s", budget->metric_name,
+                       units_duration(result->value).text,
+                       words_count(result->count, "message").text);
+    }
+    if (result->is_over)
+        terminal_print(STYLE_FAINT, "; see 'ipcprof explain --call %u'", result->message);
+    putchar('\n');
+}
+
+/* Lists the names that are over, or else the one that came nearest. */
+static void print_outcome(const struct model *model, const struct outcome *outcome)
+{
+    bool is_kept = outcome->results.count && !is_over(outcome);
+
+    terminal_print(is_kept ? STYLE_GOOD : STYLE_BAD, "%-6s",
+                   is_kept                  ? "ok"
+                   : outcome->results.count ? "OVER"
+                                            : "FAIL");
+    terminal_line(STYLE_PLAIN, "%s", outcome->text);
+    vec_each (result, &outcome->results) {
+        if (result->is_over || result == outcome->results.items)
+            print_result(model, &outcome->budget, result);
+    }
+}
+
+static void write_outcome(struct json *json, const struct model *model,
+                          const struct outcome *outcome)
+{
+    json_begin_object(json);
+    json_string(json_key(json, "budget"), outcome->text);
+    json_bool(json_key(json, "ok"), outcome->results.count && !is_over(outcome));
+    json_begin_array(json_key(json, "names"));
+    vec_each (result, &outcome->results) {
+        json_begin_object(json);
+        json_string(json_key(json, "name"), name_of(model, result));
+        json_int(json_key(json, "count"), (int64_t)result->count);
+        json_int(json_key(json, "value"), result->value);
+        json_bool(json_key(json, "over"), result->is_over);
+        json_bool(json_key(json, "unfinished"), result->is_unfinished);
+        json_int(json_key(json, "slowest"), result->message);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void write_outcomes(const struct model *model, const outcome_list *outcomes, int status)
+{
+    struct json *json = print_json_open();
+
+    json_begin_object(json);
+    json_bool(json_key(json, "ok"), status == EXIT_OK);
+    json_begin_array(json_key(json, "budgets"));
+    vec_each (outcome, outcomes)
+        write_outcome(json, model, outcome);
+    json_end_array(json);
+    print_caveats_json(json, model);
+    json_end_object(json);
+    json_end_line(json);
+    print_json_close(json);
+}
+
+/* Says why the recording cannot show that the budgets are kept, if it cannot. */
+static bool can_judge(const struct model *model, const outcome_list *outcomes)
+{
+    uint64_t lost = model_lost_events(model);
+    bool can = !lost && model->recording->complete;
+
+    vec_each (outcome, outcomes) {
+        if (outcome->results.count)
+            continue;
+        command_say("'%s' matches no message with a latency; 'ipcprof report --top 0' lists them",
+                    outcome->budget.pattern);
+        can = false;
+    }
+    if (lost) {
+        command_say("the recording lost %s, which may hide slow messages; record it again",
+                    words_count(lost, "event").text);
+    } else if (!model->recording->complete) {
+        command_say("the recording is incomplete, which may hide slow messages; record it again");
+    }
+    return can;
+}
+
+static int check(const struct model *model, const struct settings *settings, outcome_list *outcomes)
+{
+    struct filter *filter = filter_options_apply(&settings->filter, model);
+    struct latencies latencies = latencies_collect(model, filter);
+    bool any_over = false;
+
+    vec_each (outcome, outcomes) {
+        outcome->results = budget_check(&outcome->budget, model, filter, &latencies);
+        any_over |= is_over(outcome);
+        if (!settings->json)
+            print_outcome(model, outcome);
+    }
+    print_caveats_as_warnings(model);
+
+    bool is_sound = can_judge(model, outcomes);
+    int status = any_over ? EXIT_OVER_BUDGET : is_sound ? EXIT_OK : EXIT_FAILED;
+
+    if (settings->json)
+        write_outcomes(model, outcomes, status);
+    latencies_free(&latencies);
+    filter_destroy(filter);
+    return status;
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings = {0};
+    struct operands operands = command_parse(&check_command, argc, argv, &settings);
+    outcome_list outcomes = {0};
+    struct error error;
+
+    filter_options_check(&check_command, &settings.filter);
+    if (!settings.budgets.count)
+        exit(command_usage_error(&check_command, "check needs a --budget 'PATTERN:p99<5ms'"));
+    vec_each (text, &settings.budgets) {
+        vec_push(&outcomes, (struct outcome){.text = *text});
+        if (!budget_parse(&vec_last(&outcomes)->budget, *text, &error))
+            exit(command_usage_error(&check_command, "%s", error.text));
+    }
+
+    struct model *model = load_model(load_path(operands, 0), LOAD_WITHOUT_TRACES);
+    int status = model ? check(model, &settings, &outcomes) : EXIT_FAILED;
+
+    vec_each (outcome, &outcomes) {
+        budget_free(&outcome->budget);
+        vec_free(&outcome->results);
+    }
+    vec_free(&outcomes);
+    vec_free(&settings.budgets);
+    model_destroy(model);
+    filter_options_free(&settings.filter);
+    return status;
+}
+
+static const struct option options[] = {
+    {"budget", 0, OPTION_TEXTS, offsetof(struct settings, budgets), "BUDGET",
+     "PATTERN:METRIC<LIMIT; may be repeated", NULL},
+    {"json", 0, OPTION_FLAG, offsetof(struct settings, json), NULL, "print JSON", NULL},
+    FILTER_OPTIONS(struct settings, filter),
+    {0},
+};
+
+const struct command check_command = {
+    .name = "check",
+    .topic = TOPIC_ANALYSE,
+    .summary = "fail if a recording is over a latency budget",
+    .operands = "[FILE]",
+    .description =
+        "Holds each message name that a budget's pattern matches to its limit. A metric\n"
+        "is a percentile such as p50 or p99.9, or max, mean, total or count.\n"
+        "Exits 3 if any name is over. Exits 1 if a pattern matches nothing, or if the\n"
+        "recording is incomplete or lost events.\n",
+    .example = "ipcprof check --budget 'PWebGL::*:p99<5ms' --budget '*:max<100ms'\n",
+    .options = options,
+    .max_operands = 1,
+    .run = run,
+};
