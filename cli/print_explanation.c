@@ -86,7 +86,6 @@ static void print_spot(const struct tree *tree, const struct hot_spot *spot, siz
     const char *call = syscall_name(spot->syscall);
     sentence text = {0};
 
-    sentence_add(&text, "%s", spot->in_handler ? "of that, " : "");
     if (says_state) {
         sentence_add(&text, "%s ",
                      spot->state == THREAD_BLOCKED     ? "blocked"
@@ -123,13 +122,30 @@ static void print_nested(struct tree *tree, const struct nested_call *nested)
     print_parts(tree, inner);
 }
 
+static void add_spots(detail_list *details, const struct tree *tree,
+                      const struct explanation *explanation, enum part part, bool in_handler)
+{
+    bool is_in_calls = false;
+
+    vec_each (nested, &explanation->nested)
+        is_in_calls |= nested->part == part && part != PART_REENTRANT;
+    vec_each (spot, &explanation->spots) {
+        bool tells_more =
+            spot->stack || (spot->state != THREAD_UNKNOWN && spot->ns >= 2 * MILLISECOND);
+
+        if (spot->part == part && spot->in_handler == in_handler && tells_more &&
+            spot->ns >= tree->whole / DETAIL_DIVISOR &&
+            !(is_in_calls && spot->state == THREAD_BLOCKED))
+            vec_push(details, (struct detail){spot->ns, .spot = spot});
+    }
+}
+
 static detail_list find_details(const struct tree *tree, const struct explanation *explanation,
                                 enum part part)
 {
     const competitor_list *competitors =
         part == PART_QUEUE ? &explanation->ahead : &explanation->reentered;
     int64_t least = tree->whole / DETAIL_DIVISOR;
-    int64_t in_calls = 0;
     detail_list details = {0};
 
     for (size_t i = 0; i < MIN(competitors->count, COMPETITORS_SHOWN); i++) {
@@ -139,34 +155,23 @@ static detail_list find_details(const struct tree *tree, const struct explanatio
             vec_push(&details, (struct detail){competitor->ns, .competitor = competitor});
     }
     vec_each (nested, &explanation->nested) {
-        if (nested->part == part && nested->ns >= least && part != PART_REENTRANT) {
+        if (nested->part == part && nested->ns >= least && part != PART_REENTRANT)
             vec_push(&details, (struct detail){nested->ns, .nested = nested});
-            in_calls += nested->ns;
-        }
     }
-
-    /* What is inside the competitors' handlers follows them, ahead of what is outside. */
-    for (int inside = 1; inside >= 0 && part != PART_NESTED_CALL; inside--) {
-        vec_each (spot, &explanation->spots) {
-            bool tells_more =
-                spot->stack || (spot->state != THREAD_UNKNOWN && spot->ns >= 2 * MILLISECOND);
-
-            if (spot->part == part && spot->in_handler == inside && spot->ns >= least &&
-                tells_more && part != PART_REPLY && !(in_calls && spot->state == THREAD_BLOCKED))
-                vec_push(&details, (struct detail){spot->ns, .spot = spot});
-        }
-    }
+    if (part != PART_NESTED_CALL && part != PART_REPLY)
+        add_spots(&details, tree, explanation, part, false);
     return details;
 }
 
-static void print_details(struct tree *tree, const struct explanation *explanation, enum part part)
+/* Frees the details. */
+static void print_details(struct tree *tree, const struct explanation *explanation, enum part part,
+                          detail_list details)
 {
-    detail_list details = find_details(tree, explanation, part);
-
     vec_each (detail, &details) {
         descend(tree, detail != vec_last(&details));
 
         size_t column = begin_line(tree, detail->ns, STYLE_FAINT);
+        detail_list inside = {0};
 
         if (detail->competitor)
             terminal_line(STYLE_NAME, "%s", competitor_words(tree->model, detail->competitor).text);
@@ -174,6 +179,10 @@ static void print_details(struct tree *tree, const struct explanation *explanati
             print_nested(tree, detail->nested);
         else if (detail->spot)
             print_spot(tree, detail->spot, column);
+        if (detail->competitor && detail == details.items) {
+            add_spots(&inside, tree, explanation, part, true);
+            print_details(tree, explanation, part, inside);
+        }
         tree->depth--;
     }
     vec_free(&details);
@@ -209,7 +218,7 @@ static void print_parts(struct tree *tree, const struct explanation *explanation
             thread != explanation->receiver)
             terminal_print(STYLE_PLAIN, ", on %s", words_thread(model, thread).text);
         putchar('\n');
-        print_details(tree, explanation, part);
+        print_details(tree, explanation, part, find_details(tree, explanation, part));
         tree->depth -= is_nested;
     }
 }
@@ -220,7 +229,8 @@ static void print_notes(const struct explanation *explanation, struct strtab *to
     vec_each (note, &explanation->notes) {
         size_t known = strtab_count(told);
 
-        if (strtab_intern(told, *note) < known || strstr(explanation->verdict, *note))
+        if (strtab_intern(told, *note) < known ||
+            (explanation->cause == PART_UNKNOWN && note == explanation->notes.items))
             continue;
         terminal_print(STYLE_WARNING, "  note:   ");
         terminal_paragraph(STYLE_PLAIN, 10, *note);

@@ -49,7 +49,7 @@ struct hot_spot {
     int16_t syscall;
     uint8_t part;
     uint8_t state;   /* THREAD_UNKNOWN if it was not observed */
-    bool in_handler; /* of one of the competitors */
+    bool in_handler; /* of the part's first competitor, rather than outside any */
 };
 
 struct explanation;

@@ -133,32 +133,38 @@ uint64_t model_lost_events(const struct model *model)
     return count;
 }
 
+/* The part of a stack from its root to the call's own function, or 0. */
+static uint32_t cut_at_site(const struct catalog *catalog, uint32_t stack, uint32_t site)
+{
+    while (stack && catalog_leaf(catalog, stack)->name != catalog_leaf(catalog, site)->name)
+        stack = catalog->stacks.items[stack].caller;
+    return stack;
+}
+
 uint32_t model_call_stack(const struct model *model, const struct window *call)
 {
     const struct timeline *timeline = &model->timelines.items[call->thread];
     const struct timed_stack *best = NULL;
+    uint32_t under_handler = 0;
 
-    for (size_t i = timeline_stacks_until(timeline, call->start - 1); i < timeline->stacks.count;
-         i++) {
+    for (size_t i = timeline_stacks_until(timeline, call->start - 1);
+         i < timeline->stacks.count && timeline->stacks.items[i].time < call->end; i++) {
         const struct timed_stack *stack = &timeline->stacks.items[i];
-        bool is_blocked = stack->origin == STACK_BLOCKED;
-
-        if (stack->time >= call->end)
-            break;
-        if (!stack->stack)
-            continue;
-
-        /* One from a handler that ran meanwhile holds the call's stack, but does not end in it. */
         const struct window *inner =
             &model->windows.items[timeline_window_at(model, call->thread, stack->time)];
+        bool is_blocked = stack->origin == STACK_BLOCKED;
 
-        if (inner->kind == WINDOW_HANDLER && inner->start >= call->start)
-            continue;
-        if (!best || is_blocked > (best->origin == STACK_BLOCKED) ||
-            (is_blocked == (best->origin == STACK_BLOCKED) && stack->duration > best->duration))
+        /* A handler that ran inside the call has the call's stack beneath its own. */
+        if (inner->thread && inner->start > call->start && inner->end <= call->end) {
+            if (!under_handler && &model->windows.items[inner->outer] == call)
+                under_handler = cut_at_site(model->catalog, stack->stack, call->site);
+        } else if (stack->stack && (!best || is_blocked > (best->origin == STACK_BLOCKED) ||
+                                    (is_blocked == (best->origin == STACK_BLOCKED) &&
+                                     stack->duration > best->duration))) {
             best = stack;
+        }
     }
-    return best ? best->stack : call->site;
+    return best ? best->stack : under_handler ? under_handler : call->site;
 }
 
 static const char *text_or(const struct model *model, uint32_t string, const char *otherwise)

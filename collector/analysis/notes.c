@@ -3,14 +3,10 @@
 #include "collector/analysis/timeline.h"
 #include "collector/analysis/words.h"
 
-static bool has_agentless_process(const struct model *model)
-{
-    vec_each (notice, &model->recording->notices) {
-        if (notice->kind == NOTICE_NO_AGENT)
-            return true;
-    }
-    return false;
-}
+/* A part that is unsplit gets a note from this share of the call on. */
+enum {
+    NOTABLE_DIVISOR = 20
+};
 
 static char *describe_unseen_peer(const struct model *model, const struct message *message)
 {
@@ -22,16 +18,14 @@ static char *describe_unseen_peer(const struct model *model, const struct messag
         return memory_format("the receiver, %s, is outside the recording",
                              catalog_text(model->catalog, message->peer));
     }
-    return memory_format("no receiver was seen: it %s",
-                         model_lost_events(model) ? "is not instrumented, or its events were lost"
-                         : has_agentless_process(model)
-                             ? "is not instrumented, or ran without the agent"
-                             : "is outside the recording, or not instrumented");
+    return memory_format("no receiver was seen: it is not instrumented, or %s",
+                         model_lost_events(model) ? "its events were lost"
+                                                  : "outside the recording");
 }
 
 static const char *why_no_switches(const struct model *model)
 {
-    return model->recording->switches.count ? "context switches were lost"
+    return model->recording->switches.count ? "context switches are missing"
                                             : "the recording has no perf events";
 }
 
@@ -100,7 +94,7 @@ void notes_write(const struct explainer *explainer, struct explanation *explanat
     bool is_handled = message->phases[PHASE_HANDLE] != TIME_UNKNOWN;
 
     note_unknown_parts(explainer, explanation);
-    if (explanation->parts[PART_HANDLER]) {
+    if (explanation->parts[PART_HANDLER] > explanation->duration / NOTABLE_DIVISOR) {
         vec_push(&explanation->notes,
                  memory_format("%s, so the handler's time is not split into running and blocked",
                                why_no_switches(model)));

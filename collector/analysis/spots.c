@@ -1,27 +1,27 @@
 /* Weighs the stacks that threads were in during a call's segments, and finds where the time went.
  */
 #include "collector/analysis/explainer.h"
+#include "collector/analysis/hot_tree.h"
 #include "collector/analysis/timeline.h"
+
+/* Where a thread was: spots are sought outside other handlers, and in the first competitor's. */
+enum place {
+    PLACE_OUTSIDE,
+    PLACE_FIRST_COMPETITOR,
+    PLACE_OTHER_COMPETITOR,
+    PLACE_COUNT
+};
 
 enum {
     STATE_COUNT = THREAD_PREEMPTED + 1,
-    GROUP_COUNT = PART_COUNT * 2 * STATE_COUNT,
+    GROUP_COUNT = PART_COUNT * PLACE_COUNT * STATE_COUNT,
     SPOTS_OF_A_GROUP = 3,
     MAX_FUNCTIONS = 200,
-    /* A callee is followed while it has this share of its group's time. */
-    HOT_DIVISOR = 5,
-    /* And a spot is worth listing with this one. */
+    /* A spot is worth listing with this share of its group. */
     LISTED_DIVISOR = 10
 };
 
-struct weight {
-    int64_t ns;
-    uint32_t stack;
-    int16_t syscall;
-    bool is_sampled;
-};
-
-/* The time of one part in one state, inside other handlers or outside them. */
+/* The time of one part in one place and one state. */
 struct group {
     VEC(struct weight) weights;
     int64_t total;
@@ -37,9 +37,21 @@ struct weighing {
 static size_t group_index(const struct weighing *weighing, const struct segment *segment,
                           unsigned state)
 {
-    bool in_handler = weighing->model->windows.items[segment->window].kind == WINDOW_HANDLER;
+    const struct model *model = weighing->model;
+    const struct explanation *explanation = weighing->explanation;
+    const struct window *window = &model->windows.items[segment->window];
+    size_t place = PLACE_OUTSIDE;
 
-    return (segment->part * 2u + in_handler) * STATE_COUNT + state;
+    if (window->kind == WINDOW_HANDLER) {
+        const struct competitor *first =
+            segment->part == PART_QUEUE ? explanation->ahead.items : explanation->reentered.items;
+        uint32_t sender = model->messages.items[window->message].sender;
+
+        place = window->name == first->name && model_process_of(model, sender) == first->process
+                    ? PLACE_FIRST_COMPETITOR
+                    : PLACE_OTHER_COMPETITOR;
+    }
+    return ((size_t)segment->part * PLACE_COUNT + place) * STATE_COUNT + state;
 }
 
 static void add_weight(struct weighing *weighing, size_t index, const struct timed_stack *stack,
@@ -128,127 +140,30 @@ static int64_t fit_samples(struct group *group)
     return room + exact;
 }
 
-/* A node of the call tree by function. Weights end at nodes; `stack` is one of its stacks. */
-struct node {
-    int64_t self;
-    int64_t total;
-    uint32_t parent;
-    uint32_t stack;
-    uint32_t heaviest_child;
-    int16_t syscall;
-};
-
-struct tree {
-    const struct catalog *catalog;
-    VEC(struct node) nodes; /* a child follows its parent; entry 0 is the root */
-    struct map by_stack;
-    struct map by_function; /* (parent, name and system call) -> node */
-    u32_vec pending;
-};
-
-static uint32_t find_child(struct tree *tree, uint32_t parent, uint32_t stack, int16_t syscall)
-{
-    uint64_t key = (uint64_t)catalog_leaf(tree->catalog, stack)->name << 16 | (uint16_t)syscall;
-    uint32_t node = (uint32_t)map_get(&tree->by_function, parent, key);
-
-    if (!node) {
-        node = (uint32_t)tree->nodes.count;
-        vec_push(&tree->nodes, (struct node){.parent = parent, .stack = stack, .syscall = syscall});
-        map_put(&tree->by_function, parent, key, node);
-    }
-    return node;
-}
-
-static void add_to_tree(struct tree *tree, const struct weight *weight)
-{
-    uint32_t stack = tree->catalog->stacks.items[weight->stack].caller;
-    uint32_t node = 0;
-
-    for (; stack && !(node = (uint32_t)map_get(&tree->by_stack, stack, 0));
-         stack = tree->catalog->stacks.items[stack].caller)
-        vec_push(&tree->pending, stack);
-    while (tree->pending.count) {
-        stack = tree->pending.items[--tree->pending.count];
-        node = find_child(tree, node, stack, SYSCALL_NONE);
-        map_put(&tree->by_stack, stack, 0, node);
-    }
-    node = find_child(tree, node, weight->stack, weight->syscall);
-    tree->nodes.items[node].self += weight->ns;
-}
-
-static void sum_tree(struct tree *tree)
-{
-    struct node *nodes = tree->nodes.items;
-
-    vec_each (node, &tree->nodes) {
-        node->total = node->self;
-        node->heaviest_child = 0;
-    }
-    for (uint32_t id = (uint32_t)tree->nodes.count - 1; id; id--) {
-        struct node *parent = &nodes[nodes[id].parent];
-
-        parent->total += nodes[id].total;
-        if (!parent->heaviest_child || nodes[id].total >= nodes[parent->heaviest_child].total)
-            parent->heaviest_child = id;
-    }
-}
-
-static void free_tree(struct tree *tree)
-{
-    vec_free(&tree->nodes);
-    vec_free(&tree->pending);
-    map_free(&tree->by_stack);
-    map_free(&tree->by_function);
-}
-
-/* Takes the deepest function that still has a good share out of the tree, with its callees. */
-static struct node take_hot_node(struct tree *tree, int64_t whole)
-{
-    struct node *nodes = tree->nodes.items;
-    uint32_t hot = 0;
-
-    sum_tree(tree);
-    for (uint32_t child; (child = nodes[hot].heaviest_child); hot = child) {
-        int64_t share = MIN(whole / HOT_DIVISOR, nodes[hot].total / 2);
-
-        if (hot && (nodes[child].total < share || nodes[child].total < nodes[hot].self))
-            break;
-    }
-
-    struct node taken = nodes[hot];
-
-    /* A negative total marks the subtree, until the next sum. */
-    for (uint32_t id = hot; id < tree->nodes.count; id++) {
-        if (id == hot || nodes[nodes[id].parent].total < 0) {
-            nodes[id].total = -1;
-            nodes[id].self = 0;
-        }
-    }
-    return taken;
-}
-
 static void add_spots(struct explanation *explanation, const struct catalog *catalog,
                       struct group *group, size_t index)
 {
+    size_t place = index / STATE_COUNT % PLACE_COUNT;
     struct hot_spot spot = {
         .syscall = SYSCALL_NONE,
-        .part = (uint8_t)(index / STATE_COUNT / 2),
+        .part = (uint8_t)(index / STATE_COUNT / PLACE_COUNT),
         .state = (uint8_t)(index % STATE_COUNT),
-        .in_handler = index / STATE_COUNT % 2,
+        .in_handler = place == PLACE_FIRST_COMPETITOR,
     };
-    struct tree tree = {.catalog = catalog};
+    struct hot_tree tree = {.catalog = catalog};
     int64_t seen = fit_samples(group);
 
+    if (place == PLACE_OTHER_COMPETITOR)
+        return;
     spot.ns = group->total - seen;
     if (spot.ns > group->total / LISTED_DIVISOR)
         vec_push(&explanation->spots, spot);
     if (!group->weights.count)
         return;
-    vec_resize(&tree.nodes, 1);
     vec_each (weight, &group->weights)
-        add_to_tree(&tree, weight);
+        hot_tree_add(&tree, weight);
     for (size_t i = 0; i < SPOTS_OF_A_GROUP; i++) {
-        struct node node = take_hot_node(&tree, seen);
+        struct hot_node node = hot_tree_take(&tree, seen);
 
         if (node.total <= (i ? seen / LISTED_DIVISOR : 0))
             break;
@@ -257,7 +172,7 @@ static void add_spots(struct explanation *explanation, const struct catalog *cat
         spot.syscall = node.syscall;
         vec_push(&explanation->spots, spot);
     }
-    free_tree(&tree);
+    hot_tree_free(&tree);
 }
 
 struct function_sum {
@@ -289,7 +204,7 @@ static void add_functions(struct explanation *explanation, const struct weighing
 
     vec_reserve(&sums, 1);
     for (size_t index = 0; index < GROUP_COUNT; index++) {
-        if (!is_receivers_part((enum part)(index / STATE_COUNT / 2)))
+        if (!is_receivers_part((enum part)(index / STATE_COUNT / PLACE_COUNT)))
             continue;
         vec_each (weight, &weighing->groups[index].weights) {
             uint32_t height = 0;

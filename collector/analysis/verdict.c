@@ -236,6 +236,16 @@ static void write_nested_call(struct writing *writing)
         sentence_add(&writing->text, "calls of its own");
 }
 
+static void write_unknown(struct writing *writing)
+{
+    if (!writing->ns) {
+        sentence_add(&writing->text, "only one moment of it was seen");
+        return;
+    }
+    sentence_add(&writing->text, "%s is unaccounted for, because %s",
+                 units_duration(writing->ns).text, writing->explanation->notes.items[0]);
+}
+
 static void write_cause(struct writing *writing)
 {
     const struct explanation *explanation = writing->explanation;
@@ -274,11 +284,7 @@ static void write_cause(struct writing *writing)
         }
         break;
     case PART_UNKNOWN:
-        if (writing->ns)
-            sentence_add(&writing->text, "%s cannot be explained: %s", time.text,
-                         explanation->notes.items[0]);
-        else
-            sentence_add(&writing->text, "only one moment of it was seen");
+        write_unknown(writing);
         break;
     default:
         write_handler(writing);

@@ -1,0 +1,161 @@
+/* Where each finding begins, on stories that sit on either side of its rule. */
+#include "collector/analysis/findings.h"
+#include "collector/analysis/queues.h"
+#include "collector/analysis/words.h"
+#include "story.h"
+#include "tests/support/unit.h"
+
+/* Ends and frees the story. Returns each finding's kind and count, as "deadlock 3 unanswered 1". */
+static struct words find(struct story *story, double end)
+{
+    finding_list findings = findings_collect(story_end(story, end), NULL);
+    struct words result = {0};
+
+    vec_each (finding, &findings) {
+        result = words_format("%s%s%s %u", result.text, *result.text ? " " : "",
+                              finding_kind_name(finding->kind), (unsigned)finding->count);
+    }
+    findings_free(&findings);
+    story_free(story);
+    return result;
+}
+
+static void round_trip(struct story *story, double at, double ms, uint32_t from, uint32_t to)
+{
+    story_event(story, at, from, EVENT_CALL_BEGIN, from, 0, "Get");
+    story_event(story, at + ms / 4, to, EVENT_HANDLE_BEGIN, from, 0, "Get");
+    story_event(story, at + ms / 2, to, EVENT_REPLY, from, 0, NULL);
+    story_event(story, at + ms / 2, to, EVENT_HANDLE_END, from, 0, NULL);
+    story_event(story, at + ms, from, EVENT_CALL_END, from, 0, NULL);
+}
+
+static struct words find_in_loop(int calls, double ms, double period)
+{
+    struct story story;
+
+    story_begin(&story, 2);
+    for (int i = 0; i < calls; i++)
+        round_trip(&story, i * period, ms, 1, 2);
+    return find(&story, calls * period);
+}
+
+TEST(only_many_short_calls_in_a_row_are_chatty)
+{
+    assert_string_equal(find_in_loop(500, 0.05, 0.06).text, "chatty 500");
+    assert_string_equal(find_in_loop(120, 0.02, 0.03).text, "");
+    assert_string_equal(find_in_loop(20, 2, 2.1).text, "");
+    assert_string_equal(find_in_loop(500, 0.1, 16).text, "");
+    assert_string_equal(find_in_loop(5000, 0.05, 1).text, "");
+    assert_string_equal(find_in_loop(200, 20, 20.1).text, "");
+}
+
+static void tell_queue(struct story *story, double stall, double ms)
+{
+    story_begin(story, 2);
+    for (uint32_t i = 0; i < 100; i++) {
+        double start = stall + 0.001 + i * MAX(ms, 0.01);
+
+        story_event(story, i * 0.01, 1, EVENT_SEND, 1, i, "Update");
+        story_event(story, start, 2, EVENT_HANDLE_BEGIN, 1, i, "Update");
+        story_event(story, start + ms * 0.9, 2, EVENT_HANDLE_END, 1, i, NULL);
+    }
+}
+
+TEST(a_backlog_needs_handlers_that_cannot_keep_up)
+{
+    struct story story;
+
+    tell_queue(&story, 0, 2);
+    assert_string_equal(find(&story, 1000).text, "backlog 99");
+    tell_queue(&story, 0, 0.1);
+    assert_string_equal(find(&story, 1000).text, "");
+    tell_queue(&story, 500, 0.1);
+    assert_string_equal(find(&story, 1000).text, "");
+}
+
+static void keep_depth(void *depths, uint32_t thread, int64_t time, uint32_t depth)
+{
+    (void)time;
+    assert_int_equal(thread, 2);
+    vec_push((u32_vec *)depths, depth);
+}
+
+TEST(queue_depth_rises_with_sends_and_falls_with_handlers)
+{
+    struct story story;
+    u32_vec depths = {0};
+
+    tell_queue(&story, 500, 1);
+    queues_visit(story_end(&story, 1000), keep_depth, &depths);
+    assert_int_equal(depths.count, 200);
+    for (uint32_t i = 0; i < depths.count; i++)
+        assert_int_equal(depths.items[i], i < 100 ? i + 1 : 199 - i);
+    vec_free(&depths);
+    story_free(&story);
+}
+
+TEST(a_call_in_flight_at_the_end_is_no_hang)
+{
+    struct story story;
+
+    story_begin(&story, 2);
+    story_event(&story, 990, 1, EVENT_CALL_BEGIN, 1, 0, "Get");
+    assert_string_equal(find(&story, 1000).text, "");
+    story_begin(&story, 2);
+    story_event(&story, 500, 1, EVENT_CALL_BEGIN, 1, 0, "Get");
+    assert_string_equal(find(&story, 1000).text, "unanswered 1");
+}
+
+static void tell_ring(struct story *story, uint32_t threads, uint32_t callers, bool introduced)
+{
+    story_begin(story, threads);
+    for (uint32_t n = 1; introduced && n <= threads; n++)
+        round_trip(story, n, 0.5, n, n % threads + 1);
+    for (uint32_t n = 1; n <= callers; n++)
+        story_event(story, 100, n, EVENT_CALL_BEGIN, n, 0, "Get");
+}
+
+TEST(a_cycle_of_any_length_is_one_deadlock)
+{
+    struct story story;
+
+    tell_ring(&story, 20, 20, true);
+    assert_memory_equal(find(&story, 1000).text, "deadlock 20 unanswered", 22);
+    tell_ring(&story, 3, 2, true);
+    assert_string_equal(find(&story, 1000).text, "unanswered 1 unanswered 1");
+}
+
+TEST(first_messages_deadlock_if_no_thread_is_left)
+{
+    struct story story;
+
+    tell_ring(&story, 2, 2, false);
+    assert_string_equal(find(&story, 1000).text, "deadlock 2 unanswered 1 unanswered 1");
+    tell_ring(&story, 3, 2, false);
+    assert_string_equal(find(&story, 1000).text, "unanswered 1 unanswered 1");
+}
+
+TEST(a_deadlock_that_a_timeout_broke_is_found)
+{
+    struct story story;
+
+    tell_ring(&story, 2, 2, true);
+    story_event(&story, 600, 1, EVENT_CALL_END, 1, 0, NULL)->status = -1;
+    story_event(&story, 601, 2, EVENT_CALL_END, 2, 0, NULL)->status = -1;
+    assert_string_equal(find(&story, 1000).text, "deadlock 2");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_many_short_calls_in_a_row_are_chatty),
+        cmocka_unit_test(a_backlog_needs_handlers_that_cannot_keep_up),
+        cmocka_unit_test(queue_depth_rises_with_sends_and_falls_with_handlers),
+        cmocka_unit_test(a_call_in_flight_at_the_end_is_no_hang),
+        cmocka_unit_test(a_cycle_of_any_length_is_one_deadlock),
+        cmocka_unit_test(first_messages_deadlock_if_no_thread_is_left),
+        cmocka_unit_test(a_deadlock_that_a_timeout_broke_is_found),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
