@@ -90,27 +90,66 @@ void print_caveats_json(struct json *json, const struct model *model)
     caveats_free(&caveats);
 }
 
-void print_add_stack(sentence *text, const struct model *model, uint32_t stack, size_t frames)
+/* The caller, unless that only starts the program or the thread. */
+static uint32_t next_shown(const struct catalog *catalog, uint32_t stack)
+{
+    static const char *const roots[] = {"__libc_start_call_main", "__libc_start_main",
+                                        "start_thread"};
+    uint32_t caller = stack_without_probes(catalog, catalog->stacks.items[stack].caller);
+
+    for (size_t i = 0; i < COUNT_OF(roots); i++) {
+        if (strcmp(catalog_text(catalog, catalog_leaf(catalog, caller)->name), roots[i]) == 0)
+            return 0;
+    }
+    return caller;
+}
+
+static bool is_nameless(const struct catalog *catalog, uint32_t stack)
+{
+    const struct frame *frame = catalog_leaf(catalog, stack);
+
+    return stack && (!frame->library || strstr(catalog_text(catalog, frame->name), "+0x"));
+}
+
+void print_add_stack(sentence *text, const struct model *model, uint32_t stack, int syscall,
+                     size_t frames)
 {
     const struct catalog *catalog = model->catalog;
+    const char *arrow = terminal_symbol("←", "<");
 
-    sentence_add(text, "%s", words_function(model, stack).text);
-    while (strcmp(catalog_text(catalog, catalog_leaf(catalog, stack)->name), "main") != 0 &&
-           (stack = catalog->stacks.items[stack].caller)) {
-        sentence_add(text, " %s ", terminal_symbol("←", "<"));
+    if (syscall != SYSCALL_NONE)
+        stack = stack_without_libc_insides(catalog, stack);
+    else if (stack_without_probes(catalog, stack))
+        stack = stack_without_probes(catalog, stack);
+    sentence_add(text, "%s", words_function_in_call(model, stack, syscall).text);
+    for (uint32_t caller; (caller = next_shown(catalog, stack)); stack = caller) {
+        uint32_t library = catalog_leaf(catalog, stack)->library;
+        size_t skipped = 0;
+
+        /* In stripped code, the frames that tell a reader anything are those with names. */
+        while (is_nameless(catalog, stack) && is_nameless(catalog, caller) &&
+               catalog_leaf(catalog, caller)->library == library) {
+            caller = next_shown(catalog, caller);
+            skipped++;
+        }
+        if (skipped)
+            sentence_add(text, " (and %zu more)", skipped);
+        if (!caller)
+            return;
         if (!--frames) {
-            sentence_add(text, "%s", terminal_symbol("…", "..."));
+            sentence_add(text, " %s %s", arrow, terminal_symbol("…", "..."));
             return;
         }
-        sentence_add(text, "%s", words_function(model, stack).text);
+        sentence_add(text, " %s %s", arrow, words_function(model, caller).text);
     }
 }
 
-void print_stack(const struct model *model, uint32_t stack, size_t column, size_t frames)
+void print_stack(const struct model *model, uint32_t stack, int syscall, size_t column,
+                 size_t frames)
 {
     sentence text = {0};
 
-    print_add_stack(&text, model, stack, frames);
+    print_add_stack(&text, model, stack, syscall, frames);
     terminal_paragraph(STYLE_FAINT, column, text.items);
     vec_free(&text);
 }
@@ -120,7 +159,8 @@ void print_stack_json(struct json *json, const struct model *model, uint32_t sta
     const struct catalog *catalog = model->catalog;
 
     json_begin_array(json);
-    for (; stack; stack = catalog->stacks.items[stack].caller)
+    for (; (stack = stack_without_probes(catalog, stack));
+         stack = catalog->stacks.items[stack].caller)
         json_string(json, catalog_text(catalog, catalog_leaf(catalog, stack)->name));
     json_end_array(json);
 }

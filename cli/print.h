@@ -29,8 +29,10 @@ void print_caveats_json(struct json *json, const struct model *model);
 
 /* The innermost `frames` of a stack, leaf first: added to a text, or as the rest of a line that has
  * reached `column`. */
-void print_add_stack(sentence *text, const struct model *model, uint32_t stack, size_t frames);
-void print_stack(const struct model *model, uint32_t stack, size_t column, size_t frames);
+void print_add_stack(sentence *text, const struct model *model, uint32_t stack, int syscall,
+                     size_t frames);
+void print_stack(const struct model *model, uint32_t stack, int syscall, size_t column,
+                 size_t frames);
 void print_stack_json(struct json *json, const struct model *model, uint32_t stack);
 
 /* The keys "count", "total_ns", "p50_ns", "p99_ns", "max_ns" and "slowest" of the open object. */

@@ -2,226 +2,15 @@
 #include <stdio.h>
 
 #include "cli/print.h"
+#include "cli/print_parts.h"
 #include "cli/terminal.h"
 #include "collector/analysis/chain.h"
 #include "collector/analysis/explain.h"
 
 enum {
-    BAR_WIDTH = 12,
-    LABEL_COLUMN = 2 + 8 + 1 + BAR_WIDTH + 1,
-    /* A part is shown with this share of the whole, and a line under it with the next. */
-    PART_DIVISOR = 100,
-    DETAIL_DIVISOR = 20,
-    COMPETITORS_SHOWN = 4,
-    SPOT_FRAMES = 4,
-    CALLER_FRAMES = 10,
-    MAX_INDENT = 16,
+    CALLER_FRAMES = 7,
     HOPS_SHOWN = 40
 };
-
-struct tree {
-    const struct model *model;
-    int64_t whole;
-    size_t depth;
-    bool continues[MAX_INDENT]; /* whether more lines follow at each depth */
-};
-
-/* One line under a part: exactly one of its pointers is set. */
-struct detail {
-    int64_t ns;
-    const struct competitor *competitor;
-    const struct nested_call *nested;
-    const struct hot_spot *spot;
-};
-
-typedef VEC(struct detail) detail_list;
-
-static void print_parts(struct tree *tree, const struct explanation *explanation);
-
-/* Prints a line up to its label, and returns the column. */
-static size_t begin_line(const struct tree *tree, int64_t ns, enum style style)
-{
-    size_t depth = MIN(tree->depth, MAX_INDENT);
-
-    terminal_print(style == STYLE_FAINT ? STYLE_FAINT : STYLE_PLAIN, "  %8s ",
-                   units_duration(ns).text);
-    terminal_bar(style, (double)ns / (double)MAX(tree->whole, 1), BAR_WIDTH);
-    putchar(' ');
-    for (size_t level = 0; level < depth; level++) {
-        bool continues = tree->continues[level];
-
-        if (level + 1 < depth)
-            terminal_print(STYLE_FAINT, "%s", continues ? terminal_symbol("│  ", "|  ") : "   ");
-        else
-            terminal_print(STYLE_FAINT, "%s",
-                           continues ? terminal_symbol("├─ ", "|- ")
-                                     : terminal_symbol("└─ ", "`- "));
-    }
-    return LABEL_COLUMN + 3 * depth;
-}
-
-static void descend(struct tree *tree, bool continues)
-{
-    if (tree->depth < MAX_INDENT)
-        tree->continues[tree->depth] = continues;
-    tree->depth++;
-}
-
-static struct words describe_receiver(const struct model *model,
-                                      const struct explanation *explanation)
-{
-    const struct message *message = &model->messages.items[explanation->message];
-    uint32_t thread =
-        explanation->receiver ? explanation->receiver : explanation->threads[PART_QUEUE];
-
-    if (thread)
-        return words_thread(model, thread);
-    return words_format("%s", message->peer ? catalog_text(model->catalog, message->peer)
-                                            : "an unseen receiver");
-}
-
-static void print_spot(const struct tree *tree, const struct hot_spot *spot, size_t column)
-{
-    bool says_state = spot->part < PART_HANDLER_CPU || spot->part > PART_HANDLER_PREEMPTED;
-    const char *call = syscall_name(spot->syscall);
-    sentence text = {0};
-
-    if (says_state) {
-        sentence_add(&text, "%s ",
-                     spot->state == THREAD_BLOCKED     ? "blocked"
-                     : spot->state == THREAD_PREEMPTED ? "waiting for a CPU"
-                                                       : "running");
-    }
-    if (!spot->stack) {
-        sentence_add(&text, "%s",
-                     spot->state == THREAD_RUNNING ? "in the kernel, or between samples"
-                                                   : "with no stack seen");
-    } else {
-        sentence_add(&text, "in ");
-        if (call && !strstr(words_function(tree->model, spot->stack).text, call))
-            sentence_add(&text, "%s: ", call);
-        print_add_stack(&text, tree->model, spot->stack, SPOT_FRAMES);
-    }
-    terminal_paragraph(STYLE_PLAIN, column, text.items);
-    vec_free(&text);
-}
-
-static void print_nested(struct tree *tree, const struct nested_call *nested)
-{
-    const struct model *model = tree->model;
-    const struct explanation *inner = nested->explanation;
-
-    if (nested->count > 1)
-        terminal_print(STYLE_PLAIN, "%s calls of ", words_number(nested->count).text);
-    else if (nested->part != PART_NESTED_CALL)
-        terminal_print(STYLE_PLAIN, "in the call ");
-    terminal_print(STYLE_NAME, "%s",
-                   model_message_name(model, &model->messages.items[inner->message]));
-    terminal_print(STYLE_PLAIN, " to %s", describe_receiver(model, inner).text);
-    terminal_line(STYLE_FAINT, nested->count > 1 ? ", the slowest #%u" : " #%u", inner->message);
-    print_parts(tree, inner);
-}
-
-static void add_spots(detail_list *details, const struct tree *tree,
-                      const struct explanation *explanation, enum part part, bool in_handler)
-{
-    bool is_in_calls = false;
-
-    vec_each (nested, &explanation->nested)
-        is_in_calls |= nested->part == part && part != PART_REENTRANT;
-    vec_each (spot, &explanation->spots) {
-        bool tells_more =
-            spot->stack || (spot->state != THREAD_UNKNOWN && spot->ns >= 2 * MILLISECOND);
-
-        if (spot->part == part && spot->in_handler == in_handler && tells_more &&
-            spot->ns >= tree->whole / DETAIL_DIVISOR &&
-            !(is_in_calls && spot->state == THREAD_BLOCKED))
-            vec_push(details, (struct detail){spot->ns, .spot = spot});
-    }
-}
-
-static detail_list find_details(const struct tree *tree, const struct explanation *explanation,
-                                enum part part)
-{
-    const competitor_list *competitors =
-        part == PART_QUEUE ? &explanation->ahead : &explanation->reentered;
-    int64_t least = tree->whole / DETAIL_DIVISOR;
-    detail_list details = {0};
-
-    for (size_t i = 0; i < MIN(competitors->count, COMPETITORS_SHOWN); i++) {
-        const struct competitor *competitor = &competitors->items[i];
-
-        if ((part == PART_QUEUE || part == PART_REENTRANT) && competitor->ns >= least / 2)
-            vec_push(&details, (struct detail){competitor->ns, .competitor = competitor});
-    }
-    vec_each (nested, &explanation->nested) {
-        if (nested->part == part && nested->ns >= least && part != PART_REENTRANT)
-            vec_push(&details, (struct detail){nested->ns, .nested = nested});
-    }
-    if (part != PART_NESTED_CALL && part != PART_REPLY)
-        add_spots(&details, tree, explanation, part, false);
-    return details;
-}
-
-/* Frees the details. */
-static void print_details(struct tree *tree, const struct explanation *explanation, enum part part,
-                          detail_list details)
-{
-    vec_each (detail, &details) {
-        descend(tree, detail != vec_last(&details));
-
-        size_t column = begin_line(tree, detail->ns, STYLE_FAINT);
-        detail_list inside = {0};
-
-        if (detail->competitor)
-            terminal_line(STYLE_NAME, "%s", competitor_words(tree->model, detail->competitor).text);
-        else if (detail->nested)
-            print_nested(tree, detail->nested);
-        else if (detail->spot)
-            print_spot(tree, detail->spot, column);
-        if (detail->competitor && detail == details.items) {
-            add_spots(&inside, tree, explanation, part, true);
-            print_details(tree, explanation, part, inside);
-        }
-        tree->depth--;
-    }
-    vec_free(&details);
-}
-
-static bool is_shown(const struct tree *tree, const struct explanation *explanation, enum part part)
-{
-    int64_t least = tree->whole / (tree->depth ? DETAIL_DIVISOR : PART_DIVISOR);
-
-    return part == explanation->cause || explanation->parts[part] > least;
-}
-
-static void print_parts(struct tree *tree, const struct explanation *explanation)
-{
-    const struct model *model = tree->model;
-    bool is_nested = tree->depth;
-    bool shown[PART_COUNT];
-    size_t left = 0;
-
-    for (enum part part = 0; part < PART_COUNT; part++)
-        left += shown[part] = is_shown(tree, explanation, part);
-    for (enum part part = 0; part < PART_COUNT; part++) {
-        uint32_t thread = explanation->threads[part];
-        bool is_cause = part == explanation->cause;
-
-        if (!shown[part])
-            continue;
-        if (is_nested)
-            descend(tree, --left);
-        begin_line(tree, explanation->parts[part], is_cause ? STYLE_WARNING : STYLE_PLAIN);
-        terminal_print(is_cause ? STYLE_STRONG : STYLE_PLAIN, "%s", part_label(part));
-        if (part >= PART_QUEUE && part <= PART_NESTED_CALL && explanation->receiver &&
-            thread != explanation->receiver)
-            terminal_print(STYLE_PLAIN, ", on %s", words_thread(model, thread).text);
-        putchar('\n');
-        print_details(tree, explanation, part, find_details(tree, explanation, part));
-        tree->depth -= is_nested;
-    }
-}
 
 /* Prints the notes of the call and of the calls that it mostly waited for, each text once. */
 static void print_notes(const struct explanation *explanation, struct strtab *told)
@@ -246,21 +35,22 @@ static void print_explanation(const struct model *model, const struct explanatio
     const struct window *call = &model->windows.items[explanation->call];
     uint32_t sender = explanation->call ? call->thread : message->sender;
     uint32_t stack = explanation->call ? model_call_stack(model, call) : 0;
-    struct tree tree = {.model = model, .whole = explanation->duration};
 
     terminal_print(STYLE_FAINT, "#%u ", explanation->message);
     terminal_print(STYLE_NAME, "%s", model_message_name(model, message));
     terminal_print(STYLE_PLAIN, "  %s %s %s",
                    sender ? words_thread(model, sender).text : "an unseen sender",
-                   terminal_symbol("→", "->"), describe_receiver(model, explanation).text);
+                   terminal_symbol("→", "->"), print_receiver_words(model, explanation).text);
     terminal_line(STYLE_FAINT, "  at %s", words_moment(explanation->start).text);
     fputs("  ", stdout);
     terminal_paragraph(STYLE_STRONG, 2, explanation->verdict);
     putchar('\n');
-    print_parts(&tree, explanation);
+    print_parts_tree(model, explanation);
     if (stack) {
+        uint32_t from_site = stack_from_site(model->catalog, stack, call->site);
+
         terminal_print(STYLE_PLAIN, "  caller: ");
-        print_stack(model, stack, 10, CALLER_FRAMES);
+        print_stack(model, from_site ? from_site : stack, SYSCALL_NONE, 10, CALLER_FRAMES);
     }
     print_notes(explanation, told);
 }

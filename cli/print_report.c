@@ -54,6 +54,16 @@ static void print_heading(const struct model *model, const struct filter *filter
     }
 }
 
+/* A process says enough, unless the other end is in it too. */
+static struct words name_end(const struct model *model, uint32_t thread, uint32_t other)
+{
+    uint32_t process = model_process_of(model, thread);
+
+    if (process == model_process_of(model, other))
+        return words_thread_briefly(model, thread);
+    return words_format("%s", model_process_name(model, process));
+}
+
 static void add_row(struct table *table, const struct model *model, struct latency *latency)
 {
     const struct message *slowest = &model->messages.items[latency->slowest];
@@ -70,9 +80,8 @@ static void add_row(struct table *table, const struct model *model, struct laten
     table_add(table, STYLE_PLAIN, "%s", units_duration(latency_percentile(latency, 99)).text);
     table_add(table, slowest->call ? STYLE_PLAIN : STYLE_STRONG, "%s",
               units_duration(latency->max).text);
-    table_add(table, STYLE_FAINT, "#%u %s %s %s", latency->slowest,
-              model_process_name(model, model_process_of(model, from)), terminal_symbol("→", "->"),
-              to ? model_process_name(model, model_process_of(model, to)) : peer);
+    table_add(table, STYLE_FAINT, "#%u %s %s %s", latency->slowest, name_end(model, from, to).text,
+              terminal_symbol("→", "->"), to ? name_end(model, to, from).text : peer);
 }
 
 static void print_latencies(const struct model *model, const char *title, latency_list *list,
@@ -111,9 +120,12 @@ static void print_finding(const struct model *model, const struct finding *findi
 
         if (!witness->stack)
             continue;
-        terminal_print(STYLE_PLAIN, "%*s%s %d: ", FINDING_COLUMN, "", witness->role,
-                       model->catalog->threads.items[witness->thread].tid);
-        print_stack(model, witness->stack, FINDING_COLUMN + 18, WITNESS_FRAMES);
+
+        struct words label = words_format("%*s%s %d: ", FINDING_COLUMN, "", witness->role,
+                                          model->catalog->threads.items[witness->thread].tid);
+
+        terminal_print(STYLE_PLAIN, "%s", label.text);
+        print_stack(model, witness->stack, witness->syscall, strlen(label.text), WITNESS_FRAMES);
     }
 }
 

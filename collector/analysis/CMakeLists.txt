@@ -1,1 +1,1 @@
-ipcprof_module(analysis USES ipcprof_store m)
+ipcprof_module(analysis USES ipcprof_store ipcprof_trace m)

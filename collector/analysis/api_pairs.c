@@ -39,6 +39,9 @@ bool api_is_certain(const struct api *api, uint32_t id, const struct event *even
     const struct channel *channel = find_channel(api, event->channel);
     int64_t seen = message_last_seen(message);
 
+    /* Any process may have taken over the channel of a sender that has ended. */
+    if (api->last_loss_end >= seen && model_thread_end(api->model, message->sender) < api->now)
+        return false;
     return !(channel && channel->overlaps) && !api_lost_since(api, message->sender, seen) &&
            !api_lost_since(api, message->receiver, seen) &&
            !api_lost_since(api, event->thread, seen);
@@ -60,7 +63,7 @@ uint32_t api_latest(const struct api *api, const struct event *event)
 
 void api_retire(struct api *api, uint32_t id, const struct event *event)
 {
-    if (api_latest(api, event) == id) {
+    if (api_latest(api, event) == id && !api_find_overlap(api, event)) {
         map_take(&api->latest, event->channel, event->id);
         vec_push(&api->retired, id);
     }
@@ -72,7 +75,8 @@ void api_recall_retired(struct api *api)
         uint32_t id = api->retired.items[--api->retired.count];
         const struct message *message = message_at(api, id);
 
-        if (!map_get(&api->latest, message->channel, (uint64_t)message->seqno))
+        if (!map_get(&api->latest, message->channel, (uint64_t)message->seqno) &&
+            !map_get(&api->overlaps, message->channel, (uint64_t)message->seqno))
             map_put(&api->latest, message->channel, (uint64_t)message->seqno, id);
     }
 }
@@ -91,8 +95,10 @@ void api_settle_overlap(struct api *api, struct overlap *overlap, uint64_t chann
 static void settle_overlaps(struct api *api)
 {
     map_each (entry, &api->overlaps) {
-        api_settle_overlap(api, (struct overlap *)(uintptr_t)entry->value, entry->a);
-        map_take(&api->latest, entry->a, entry->b);
+        struct overlap *overlap = (struct overlap *)(uintptr_t)entry->value;
+
+        map_put(&api->latest, entry->a, entry->b, *vec_last(&overlap->sends));
+        api_settle_overlap(api, overlap, entry->a);
     }
     map_free(&api->overlaps);
 }

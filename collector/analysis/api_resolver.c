@@ -58,31 +58,42 @@ static void take_call_end(struct api *api, const struct event *event)
         api_retire(api, id, event);
 }
 
+/* The half of the request that knows its sender. In an overlap that is a message of its own. */
+static const struct message *find_sent_half(const struct api *api, uint32_t id,
+                                            const struct event *event)
+{
+    const struct overlap *overlap = api_find_overlap(api, event);
+
+    if (overlap) {
+        bool is_latest = overlap->handlers.count && !overlap->in_flight &&
+                         vec_last(&overlap->handlers)->sends == overlap->sends.count;
+
+        id = is_latest ? *vec_last(&overlap->sends) : 0;
+    }
+    return message_at(api, id);
+}
+
 /* The reply that a sighting on the requester's side is of, or 0. */
 static uint32_t find_reply(struct api *api, uint32_t id, const struct event *event)
 {
-    const struct message *request = message_at(api, id);
+    const struct message *sent = find_sent_half(api, id, event);
     enum phase phase = event->kind == EVENT_ARRIVE ? PHASE_ARRIVE : PHASE_HANDLE;
+    uint32_t reply = message_at(api, id)->partner;
 
-    if (!id || (phase == PHASE_HANDLE && request->call) || api_has_returned(api, request))
+    if (!id || !sent->sender || !in_process_of(api, sent->sender, event) ||
+        (phase == PHASE_HANDLE && sent->call) || api_has_returned(api, sent))
         return 0;
-    if (!request->partner && request->sender == event->thread && api_is_awaited(api, request)) {
-        uint32_t reply = api_add(api, MESSAGE_REPLY, event);
-
+    if (!reply) {
+        /* What a waiting caller reads is the reply, though its sender has no markers. */
+        if (sent->sender != event->thread || !api_is_awaited(api, sent))
+            return 0;
+        reply = api_add(api, MESSAGE_REPLY, event);
         link_reply(api->linker, id, reply);
         return reply;
     }
-
-    const struct message *reply = message_at(api, request->partner);
-    bool on_requesting_side = request->sender ? in_process_of(api, request->sender, event)
-                                              : !in_process_of(api, reply->sender, event);
-
-    if (!request->partner || !on_requesting_side || has_phase(reply, phase) ||
-        has_phase(reply, PHASE_HANDLE))
+    if (has_phase(message_at(api, reply), phase) || has_phase(message_at(api, reply), PHASE_HANDLE))
         return 0;
-    return api_is_awaited(api, request) || api_is_certain(api, request->partner, event)
-               ? request->partner
-               : 0;
+    return api_is_awaited(api, sent) || api_is_certain(api, reply, event) ? reply : 0;
 }
 
 /* The request that an arrival or a handler is of, which is a new one if its send was not seen. */

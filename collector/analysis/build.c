@@ -1,9 +1,7 @@
 /* Builds the model: streams the events to their resolvers, and itself takes those that mean the
  * same in every framework. */
 #include "collector/analysis/linker.h"
-
-/* Nine years: no sum or difference of a few times can overflow. */
-#define LATEST_TIME (INT64_C(1) << 58)
+#include "collector/analysis/timeline.h"
 
 enum {
     FRAMEWORK_COUNT = UINT8_MAX + 1,
@@ -61,11 +59,6 @@ static void bound_recording(struct recording *recording)
         change->time = bounded(change->time);
 }
 
-static int compare_losses(const void *a, const void *b)
-{
-    return COMPARE(((const struct loss *)a)->start, ((const struct loss *)b)->start);
-}
-
 static void add_resolver(struct builder *builder, const struct link_resolver *resolver)
 {
     struct running_resolver running = {resolver, resolver->create(&builder->linker)};
@@ -96,7 +89,7 @@ static void begin(struct builder *builder, const struct model_options *options)
             vec_push(&linker->model->gaps, (struct loss){notice->start, end, notice->count, 0});
         }
     }
-    vec_sort(&linker->model->gaps, compare_losses);
+    vec_sort(&linker->model->gaps, timeline_compare_times);
     link_add(linker, MESSAGE_ASYNC, &(struct event){0});
     vec_resize(&linker->model->windows, 1);
     add_resolver(builder, &api_link_resolver);
@@ -308,5 +301,9 @@ struct model *model_build(struct recording *recording, const struct model_option
     take_events(&builder, options->progress);
     finish(&builder);
     timelines_build(model);
+    if (!options->without_traces)
+        traced_add_stacks(model, options->progress);
+    if (recording->info.trace == TRACE_SOFT)
+        traced_flag_stretched(model);
     return model;
 }

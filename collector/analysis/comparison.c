@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "collector/analysis/timeline.h"
+
 /* What is large enough to matter. */
 #define LEAST_RATIO 1.25
 #define LEAST_SHIFT (100 * MICROSECOND)
@@ -33,11 +35,6 @@ static bool is_significant(double z, double alpha)
     return erfc(fabs(z) / M_SQRT2) < alpha;
 }
 
-static int compare_values(const void *a, const void *b)
-{
-    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 /* How often a value of `slow` exceeds one of `fast`, with a tie as half: Mann and Whitney's U. */
 static double superiority(struct latency *slow, struct latency *fast)
 {
@@ -45,8 +42,8 @@ static double superiority(struct latency *slow, struct latency *fast)
     size_t until = 0;
     double wins = 0;
 
-    vec_sort(&slow->values, compare_values);
-    vec_sort(&fast->values, compare_values);
+    vec_sort(&slow->values, timeline_compare_times);
+    vec_sort(&fast->values, timeline_compare_times);
     vec_each (value, &slow->values) {
         while (below < fast->values.count && fast->values.items[below] < *value)
             below++;

@@ -40,12 +40,6 @@ struct search {
     wait_list path;
 };
 
-static bool is_write(int syscall)
-{
-    return syscall == SYS_write || syscall == SYS_writev || syscall == SYS_sendto ||
-           syscall == SYS_sendmsg || syscall == SYS_sendmmsg;
-}
-
 static bool is_mutex(const struct model *model, const struct timed_stack *stack)
 {
     const struct catalog *catalog = model->catalog;
@@ -67,7 +61,7 @@ static bool is_writing(const struct search *search, const struct wait *wait, int
     if (!message->sender || message_sent_at(message) > time ||
         (phases[PHASE_HANDLE] != TIME_UNKNOWN && phases[PHASE_HANDLE] <= time))
         return false;
-    if (wait->stack && is_write(wait->stack->syscall))
+    if (wait->stack && syscall_writes(wait->stack->syscall))
         return true;
     return phases[PHASE_TRANSFER_START] != TIME_UNKNOWN &&
            phases[PHASE_TRANSFER_END] == TIME_UNKNOWN && phases[PHASE_ARRIVE] == TIME_UNKNOWN &&
@@ -83,7 +77,7 @@ static struct wait find_wait(struct search *search, uint32_t thread, int64_t tim
 
     /* Without switches a blocked stack holds until the thread is next seen. */
     wait.stack = timeline_last_stack(model, thread, stretch.state ? time : INT64_MIN, time);
-    if (wait.stack && wait.stack->origin != STACK_BLOCKED)
+    if (wait.stack && !timed_stack_is_blocked(wait.stack))
         wait.stack = NULL;
     if (time >= wait.end)
         return wait;
@@ -94,7 +88,7 @@ static struct wait find_wait(struct search *search, uint32_t thread, int64_t tim
 
         /* Once the handler is over, any thread might still reply. */
         if (reply->sender && message_sent_at(reply) <= time &&
-            !(wait.stack && is_write(wait.stack->syscall)))
+            !(wait.stack && syscall_writes(wait.stack->syscall)))
             return wait;
         if (handler->thread && handler->end <= time)
             return wait;
@@ -137,7 +131,7 @@ static void add_edge(sentence *text, const struct model *model, const struct wai
     sentence_add(text, "%s ", words_thread(model, wait->thread).text);
     if (wait->kind == WAIT_LOCK) {
         sentence_add(text, "waits for a mutex that %s probably holds", awaited.text);
-    } else if (wait->kind == WAIT_SOCKET || (wait->stack && is_write(wait->stack->syscall))) {
+    } else if (wait->kind == WAIT_SOCKET || (wait->stack && syscall_writes(wait->stack->syscall))) {
         sentence_add(text, "is stuck sending %s on a full socket", name);
         if (wait->awaited)
             sentence_add(text, " to %s", awaited.text);

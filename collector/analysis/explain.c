@@ -280,6 +280,10 @@ static struct explanation *explain(struct explainer *explainer, uint32_t id)
     segments_find(explainer, id);
     explanation->cause = sum_parts(explainer, explanation->parts);
     find_main_threads(explainer, explanation);
+    vec_each (segment, &explainer->segments) {
+        if (segment->part == PART_QUEUE && !segment->window)
+            explanation->otherwise[segment->state] += segment->end - segment->start;
+    }
     find_competitors(explainer, PART_QUEUE, &explanation->ahead);
     find_competitors(explainer, PART_REENTRANT, &explanation->reentered);
     spots_find(explainer, explanation);

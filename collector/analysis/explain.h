@@ -49,6 +49,7 @@ struct hot_spot {
     int16_t syscall;
     uint8_t part;
     uint8_t state;   /* THREAD_UNKNOWN if it was not observed */
+    bool is_leaf;    /* most of the time is the function's own, rather than its callees' */
     bool in_handler; /* of the part's first competitor, rather than outside any */
 };
 
@@ -78,8 +79,9 @@ struct explanation {
     uint32_t threads[PART_COUNT]; /* the one that most of each part went in, or 0 */
     bool closes_cycle;            /* its receiver was in a call that waited for this one */
 
-    competitor_list ahead;     /* what the receiver handled meanwhile */
-    competitor_list reentered; /* what the caller did */
+    int64_t otherwise[THREAD_PREEMPTED + 1]; /* the queue outside handlers and calls, by state */
+    competitor_list ahead;                   /* what the receiver handled meanwhile */
+    competitor_list reentered;               /* what the caller did */
     VEC(struct function_time) functions;
     VEC(struct hot_spot) spots;
     VEC(struct nested_call) nested;

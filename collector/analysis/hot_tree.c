@@ -2,9 +2,9 @@
 
 #include "collector/store/records.h"
 
-/* A callee is followed while it has this share of the whole, or half of its caller's time. */
+/* A callee is followed while it has this share of the whole. */
 enum {
-    HOT_DIVISOR = 5
+    HOT_DIVISOR = 8
 };
 
 static uint32_t find_child(struct hot_tree *tree, uint32_t parent, uint32_t stack, int16_t syscall)
@@ -72,9 +72,8 @@ struct hot_node hot_tree_take(struct hot_tree *tree, int64_t whole)
 
     sum_tree(tree);
     for (uint32_t child; (child = nodes[hot].heaviest_child); hot = child) {
-        int64_t share = MIN(whole / HOT_DIVISOR, nodes[hot].total / 2);
-
-        if (hot && (nodes[child].total < share || nodes[child].total < nodes[hot].self))
+        if (hot &&
+            (nodes[child].total < whole / HOT_DIVISOR || nodes[child].total < nodes[hot].self))
             break;
     }
 

@@ -3,6 +3,9 @@
 
 #include "collector/analysis/resolver.h"
 
+/* Nine years: no sum or difference of a few times can overflow. */
+#define LATEST_TIME (INT64_C(1) << 58)
+
 /* Set in a message that was merged away, whose `partner` is then the message that it became. */
 #define MESSAGE_MERGED 0x80u
 
@@ -47,5 +50,7 @@ void linker_abandon(struct linker *linker, uint32_t thread, int64_t time, enum w
 /* The steps that follow the last event, in order. */
 void linker_renumber(struct linker *linker);
 void timelines_build(struct model *model);
+void traced_add_stacks(struct model *model, const struct progress *progress);
+void traced_flag_stretched(struct model *model);
 
 extern const struct link_resolver api_link_resolver;

@@ -133,8 +133,7 @@ uint64_t model_lost_events(const struct model *model)
     return count;
 }
 
-/* The part of a stack from its root to the call's own function, or 0. */
-static uint32_t cut_at_site(const struct catalog *catalog, uint32_t stack, uint32_t site)
+uint32_t stack_from_site(const struct catalog *catalog, uint32_t stack, uint32_t site)
 {
     while (stack && catalog_leaf(catalog, stack)->name != catalog_leaf(catalog, site)->name)
         stack = catalog->stacks.items[stack].caller;
@@ -152,14 +151,14 @@ uint32_t model_call_stack(const struct model *model, const struct window *call)
         const struct timed_stack *stack = &timeline->stacks.items[i];
         const struct window *inner =
             &model->windows.items[timeline_window_at(model, call->thread, stack->time)];
-        bool is_blocked = stack->origin == STACK_BLOCKED;
+        bool is_blocked = timed_stack_is_blocked(stack);
 
         /* A handler that ran inside the call has the call's stack beneath its own. */
         if (inner->thread && inner->start > call->start && inner->end <= call->end) {
             if (!under_handler && &model->windows.items[inner->outer] == call)
-                under_handler = cut_at_site(model->catalog, stack->stack, call->site);
-        } else if (stack->stack && (!best || is_blocked > (best->origin == STACK_BLOCKED) ||
-                                    (is_blocked == (best->origin == STACK_BLOCKED) &&
+                under_handler = stack_from_site(model->catalog, stack->stack, call->site);
+        } else if (stack->stack && (!best || is_blocked > timed_stack_is_blocked(best) ||
+                                    (is_blocked == timed_stack_is_blocked(best) &&
                                      stack->duration > best->duration))) {
             best = stack;
         }

@@ -194,6 +194,9 @@ uint64_t model_lost_events(const struct model *model);
 /* The stack that the caller waited in, or else the call site, or else 0. */
 uint32_t model_call_stack(const struct model *model, const struct window *call);
 
+/* The part of a stack from its root to the function of a call site, or 0. */
+uint32_t stack_from_site(const struct catalog *catalog, uint32_t stack, uint32_t site);
+
 /* What to call each in any output; a process goes by its role if it has one. Never empty. */
 const char *model_process_name(const struct model *model, uint32_t process);
 const char *model_thread_name(const struct model *model, uint32_t thread);

@@ -1,6 +1,4 @@
 /* Cuts the legs of a route into segments, by what their threads did. */
-#include <sys/syscall.h>
-
 #include "collector/analysis/explainer.h"
 #include "collector/analysis/timeline.h"
 
@@ -34,30 +32,6 @@ const struct loss *explainer_next_loss(const struct explainer *explainer, uint32
     return next;
 }
 
-static bool waits_for_input(int syscall)
-{
-    switch (syscall) {
-    case SYS_read:
-    case SYS_readv:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_recvmmsg:
-    case SYS_poll:
-    case SYS_ppoll:
-    case SYS_select:
-    case SYS_pselect6:
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait:
-    case SYS_epoll_pwait2:
-    case SYS_io_uring_enter:
-    case SYS_msgrcv:
-    case SYS_mq_timedreceive:
-        return true;
-    default:
-        return false;
-    }
-}
-
 /* Whether the thread was blocked waiting for this very message. */
 static bool is_idle(const struct model *model, const struct leg *leg, const struct segment *segment)
 {
@@ -71,7 +45,8 @@ static bool is_idle(const struct model *model, const struct leg *leg, const stru
             return false;
         time = later.end;
     }
-    return segment->end - segment->start <= MOMENT || !stack || waits_for_input(stack->syscall);
+    return segment->end - segment->start <= MOMENT || !stack ||
+           syscall_waits_for_input(stack->syscall);
 }
 
 static void judge_delivery(const struct model *model, const struct leg *leg,

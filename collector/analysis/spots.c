@@ -1,5 +1,7 @@
 /* Weighs the stacks that threads were in during a call's segments, and finds where the time went.
  */
+#include <sys/syscall.h>
+
 #include "collector/analysis/explainer.h"
 #include "collector/analysis/hot_tree.h"
 #include "collector/analysis/timeline.h"
@@ -8,7 +10,7 @@
 enum place {
     PLACE_OUTSIDE,
     PLACE_FIRST_COMPETITOR,
-    PLACE_OTHER_COMPETITOR,
+    PLACE_ELSEWHERE,
     PLACE_COUNT
 };
 
@@ -40,7 +42,7 @@ static size_t group_index(const struct weighing *weighing, const struct segment 
     const struct model *model = weighing->model;
     const struct explanation *explanation = weighing->explanation;
     const struct window *window = &model->windows.items[segment->window];
-    size_t place = PLACE_OUTSIDE;
+    size_t place = segment->part == PART_QUEUE && segment->window ? PLACE_ELSEWHERE : PLACE_OUTSIDE;
 
     if (window->kind == WINDOW_HANDLER) {
         const struct competitor *first =
@@ -49,7 +51,7 @@ static size_t group_index(const struct weighing *weighing, const struct segment 
 
         place = window->name == first->name && model_process_of(model, sender) == first->process
                     ? PLACE_FIRST_COMPETITOR
-                    : PLACE_OTHER_COMPETITOR;
+                    : PLACE_ELSEWHERE;
     }
     return ((size_t)segment->part * PLACE_COUNT + place) * STATE_COUNT + state;
 }
@@ -92,21 +94,26 @@ static void weigh_preempted(struct weighing *weighing, const struct segment *seg
     }
 }
 
+/* The state that a stack testifies to, within a segment. A traced one holds in any. */
+static enum thread_state state_of(const struct timed_stack *stack, const struct segment *segment)
+{
+    if (stack->origin >= STACK_TRACED && segment->state != THREAD_UNKNOWN)
+        return segment->state;
+    return timed_stack_is_blocked(stack) ? THREAD_BLOCKED : THREAD_RUNNING;
+}
+
 static void weigh_segment(struct weighing *weighing, const struct segment *segment)
 {
     const struct model *model = weighing->model;
     const struct timeline *timeline = &model->timelines.items[segment->thread];
     size_t first = timeline_stacks_until(timeline, segment->start - 1);
+    bool is_weighed = false;
 
     weighing->groups[group_index(weighing, segment, segment->state)].total +=
         segment->end - segment->start;
-    if (segment->state == THREAD_PREEMPTED) {
-        weigh_preempted(weighing, segment);
-        return;
-    }
     for (size_t i = first ? first - 1 : 0; i < timeline->stacks.count; i++) {
         const struct timed_stack *stack = &timeline->stacks.items[i];
-        enum thread_state state = stack->origin == STACK_BLOCKED ? THREAD_BLOCKED : THREAD_RUNNING;
+        enum thread_state state = state_of(stack, segment);
         int64_t ns =
             MIN(stack->time + stack->duration, segment->end) - MAX(stack->time, segment->start);
 
@@ -114,9 +121,14 @@ static void weigh_segment(struct weighing *weighing, const struct segment *segme
             break;
         if (stack->origin == STACK_SAMPLED)
             ns = stack->time >= segment->start ? model->recording->info.sample_interval : 0;
-        if (ns > 0 && stack->stack && (segment->state == state || segment->state == THREAD_UNKNOWN))
+        if (ns > 0 && stack->stack &&
+            (segment->state == state || segment->state == THREAD_UNKNOWN)) {
             add_weight(weighing, group_index(weighing, segment, state), stack, ns);
+            is_weighed = true;
+        }
     }
+    if (!is_weighed && segment->state == THREAD_PREEMPTED)
+        weigh_preempted(weighing, segment);
 }
 
 /* Samples only estimate time that switches measured, so they are scaled to fit it. Too few of them
@@ -153,7 +165,7 @@ static void add_spots(struct explanation *explanation, const struct catalog *cat
     struct hot_tree tree = {.catalog = catalog};
     int64_t seen = fit_samples(group);
 
-    if (place == PLACE_OTHER_COMPETITOR)
+    if (place == PLACE_ELSEWHERE)
         return;
     spot.ns = group->total - seen;
     if (spot.ns > group->total / LISTED_DIVISOR)
@@ -169,6 +181,7 @@ static void add_spots(struct explanation *explanation, const struct catalog *cat
             break;
         spot.ns = node.total;
         spot.stack = node.stack;
+        spot.is_leaf = node.self >= node.total / 2;
         spot.syscall = node.syscall;
         vec_push(&explanation->spots, spot);
     }
@@ -213,6 +226,8 @@ static void add_functions(struct explanation *explanation, const struct weighing
             for (uint32_t at = weight->stack; at; at = catalog->stacks.items[at].caller, height++) {
                 uint32_t name = catalog_leaf(catalog, at)->name;
 
+                if (stack_without_probes(catalog, at) != at)
+                    continue;
                 if (!map_get(&numbers, name, 0)) {
                     vec_push(&sums, (struct function_sum){{0, name}, 0, height});
                     map_put(&numbers, name, 0, sums.count);
@@ -237,12 +252,24 @@ static int compare_spots(const void *a, const void *b)
     return COMPARE(((const struct hot_spot *)b)->ns, ((const struct hot_spot *)a)->ns);
 }
 
+static bool is_in_plain_wait(const struct model *model, const struct segment *segment)
+{
+    const struct timed_stack *stack = timeline_blocked_at(model, segment->thread, segment->start);
+
+    return !stack || stack->syscall == SYS_futex || syscall_waits_for_input(stack->syscall);
+}
+
 void spots_find(const struct explainer *explainer, struct explanation *explanation)
 {
     struct weighing weighing = {.model = explainer->model, .explanation = explanation};
 
     vec_each (segment, &explainer->segments) {
-        if (segment->thread && segment->part != PART_UNKNOWN)
+        /* A caller that is not yet back on a CPU is still in its wait, which says nothing. */
+        bool is_waking = (segment->part == PART_CALLER_WAKEUP || segment->part == PART_REPLY) &&
+                         segment->state == THREAD_BLOCKED &&
+                         is_in_plain_wait(explainer->model, segment);
+
+        if (segment->thread && segment->part != PART_UNKNOWN && !is_waking)
             weigh_segment(&weighing, segment);
     }
     for (size_t index = 0; index < GROUP_COUNT; index++)

@@ -20,6 +20,11 @@ size_t timeline_count_until(const void *items, size_t count, size_t size, int64_
     return low;
 }
 
+int timeline_compare_times(const void *a, const void *b)
+{
+    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
 size_t timeline_states_until(const struct timeline *timeline, int64_t time)
 {
     return timeline_count_until(timeline->states.items, timeline->states.count,
@@ -86,7 +91,7 @@ const struct timed_stack *timeline_blocked_at(const struct model *model, uint32_
 {
     const struct timed_stack *stack = timeline_last_stack(model, thread, time, time);
 
-    return stack && stack->origin == STACK_BLOCKED ? stack : NULL;
+    return stack && timed_stack_is_blocked(stack) ? stack : NULL;
 }
 
 const struct timed_stack *timeline_last_stack(const struct model *model, uint32_t thread,

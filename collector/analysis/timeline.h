@@ -14,6 +14,9 @@ struct stretch {
  */
 size_t timeline_count_until(const void *items, size_t count, size_t size, int64_t time);
 
+/* Sorts such items. */
+int timeline_compare_times(const void *a, const void *b);
+
 /* How many of a timeline's entries begin no later than `time`. */
 size_t timeline_states_until(const struct timeline *timeline, int64_t time);
 size_t timeline_stacks_until(const struct timeline *timeline, int64_t time);
@@ -32,6 +35,12 @@ const struct timed_stack *timeline_blocked_at(const struct model *model, uint32_
 /* The last stack that a thread was seen in from `start` to `end`, or NULL. */
 const struct timed_stack *timeline_last_stack(const struct model *model, uint32_t thread,
                                               int64_t start, int64_t end);
+
+/* A traced stack is known to be blocked by its system call. */
+static inline bool timed_stack_is_blocked(const struct timed_stack *stack)
+{
+    return stack->origin == STACK_BLOCKED || stack->syscall != SYSCALL_NONE;
+}
 
 static inline bool window_has_message(const struct window *window)
 {

@@ -21,16 +21,6 @@ static void add_windows(struct model *model)
     }
 }
 
-static int compare_changes(const void *a, const void *b)
-{
-    return COMPARE(((const struct state_change *)a)->time, ((const struct state_change *)b)->time);
-}
-
-static int compare_stacks(const void *a, const void *b)
-{
-    return COMPARE(((const struct timed_stack *)a)->time, ((const struct timed_stack *)b)->time);
-}
-
 /* Merges a thread's switches with the sorted moments from which no thread's state is known. */
 static void add_blind_spots(struct timeline *timeline, const struct timeline *blind)
 {
@@ -67,9 +57,9 @@ static void add_states(struct model *model)
             notice->start != TIME_UNKNOWN)
             vec_push(&blind.states, (struct state_change){.time = notice->start});
     }
-    vec_sort(&blind.states, compare_changes);
+    vec_sort(&blind.states, timeline_compare_times);
     vec_each (timeline, &model->timelines) {
-        vec_sort(&timeline->states, compare_changes);
+        vec_sort(&timeline->states, timeline_compare_times);
         if (blind.states.count)
             add_blind_spots(timeline, &blind);
     }
@@ -115,7 +105,7 @@ static void add_stacks(struct model *model)
     vec_each (timeline, &model->timelines) {
         struct timed_stack *stacks = timeline->stacks.items;
 
-        vec_sort(&timeline->stacks, compare_stacks);
+        vec_sort(&timeline->stacks, timeline_compare_times);
         for (size_t i = 1; i < timeline->stacks.count; i++)
             stacks[i - 1].duration =
                 MIN(stacks[i - 1].duration, stacks[i].time - stacks[i - 1].time);

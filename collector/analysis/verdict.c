@@ -87,7 +87,7 @@ static const char *name_of(const struct writing *writing, const struct explanati
 static void add_place(struct writing *writing, const struct hot_spot *spot, const char *before)
 {
     if (spot && spot->stack) {
-        sentence_add(&writing->text, "%s%s", before,
+        sentence_add(&writing->text, "%s%s %s", before, spot->is_leaf ? "in" : "under",
                      words_place(writing->model, spot->stack, spot->syscall).text);
     }
 }
@@ -95,11 +95,8 @@ static void add_place(struct writing *writing, const struct hot_spot *spot, cons
 /* " blocked in flock, called from load_font" */
 static void add_activity(struct writing *writing, const struct hot_spot *spot)
 {
-    sentence_add(&writing->text, "%s",
-                 spot->state == THREAD_BLOCKED     ? " blocked"
-                 : spot->state == THREAD_PREEMPTED ? " waiting for a CPU"
-                                                   : " busy");
-    add_place(writing, spot, " in ");
+    sentence_add(&writing->text, " %s", words_state(spot->state));
+    add_place(writing, spot, " ");
 }
 
 /* Names the calls that lead to the last cause, and then that cause. */
@@ -148,11 +145,34 @@ static void add_competitors(struct writing *writing, const competitor_list *comp
     }
 }
 
+/* What the receiver did outside its handlers: one thing if it was mostly that, else the shares. */
+static void add_other_work(struct writing *writing)
+{
+    const int64_t *otherwise = writing->explanation->otherwise;
+    const struct hot_spot *spot = find_spot(writing, false);
+    const char *separator = ", which was busy with other work (";
+
+    if (spot && spot->ns >= writing->ns / 2) {
+        sentence_add(&writing->text, ", which was");
+        add_activity(writing, spot);
+        if (spot->state == THREAD_BLOCKED && !spot->stack)
+            sentence_add(&writing->text, ", or woken but not yet scheduled");
+        return;
+    }
+    for (enum thread_state state = THREAD_RUNNING; state <= THREAD_PREEMPTED; state++) {
+        if (otherwise[state] <= writing->ns / 10)
+            continue;
+        sentence_add(&writing->text, "%s%s %s", separator, units_duration(otherwise[state]).text,
+                     words_state(state));
+        separator = ", ";
+    }
+    sentence_add(&writing->text, "%s", strcmp(separator, ", ") == 0 ? ")" : " to take it");
+}
+
 static void write_queue(struct writing *writing)
 {
     const struct explanation *explanation = writing->explanation;
     const struct nested_call *nested = find_nested(explanation);
-    const struct hot_spot *spot = find_spot(writing, false);
     int64_t in_handlers = 0;
 
     vec_each (competitor, &explanation->ahead)
@@ -169,11 +189,8 @@ static void write_queue(struct writing *writing)
     } else if (nested) {
         sentence_add(&writing->text, ", which was itself waiting for ");
         add_nested(writing, nested);
-    } else if (spot) {
-        sentence_add(&writing->text, ", which was");
-        add_activity(writing, spot);
     } else {
-        sentence_add(&writing->text, " to take it");
+        add_other_work(writing);
     }
 }
 
@@ -203,24 +220,24 @@ static void write_handler(struct writing *writing)
             writing->ns > 4 * writing->model->recording->info.sample_interval)
             sentence_add(&writing->text, ", mostly in the kernel");
         else if (is_most)
-            add_place(writing, spot, ", mostly in ");
+            add_place(writing, spot, ", mostly ");
         else if (spot)
             add_place(writing, spot,
-                      words_format(", %s of it in ", units_duration(spot->ns).text).text);
+                      words_format(", %s of it ", units_duration(spot->ns).text).text);
         break;
     case PART_HANDLER_BLOCKED:
         sentence_add(&writing->text, " was blocked for %s", time.text);
-        add_place(writing, spot, is_most ? " in " : ", partly in ");
+        add_place(writing, spot, is_most ? " " : ", partly ");
         break;
     case PART_HANDLER_PREEMPTED:
         sentence_add(&writing->text, " could run but had no CPU for %s", time.text);
-        add_place(writing, spot, ", in ");
+        add_place(writing, is_most ? spot : NULL, ", ");
         break;
     default:
         sentence_add(&writing->text, " took %s", time.text);
         add_place(writing, spot,
-                  spot && spot->state == THREAD_BLOCKED ? ", and was seen blocked in "
-                                                        : ", and was seen in ");
+                  spot && spot->state == THREAD_BLOCKED ? ", and was seen blocked "
+                                                        : ", and was seen ");
     }
 }
 
@@ -258,7 +275,7 @@ static void write_cause(struct writing *writing)
         if (writing->thread) {
             sentence_add(&writing->text, " before %s woke",
                          words_thread(writing->model, writing->thread).text);
-            add_place(writing, spot, " from ");
+            add_place(writing, spot, " ");
         }
         break;
     case PART_QUEUE:
@@ -281,6 +298,8 @@ static void write_cause(struct writing *writing)
             (spot->stack || spot->state == THREAD_PREEMPTED)) {
             sentence_add(&writing->text, ": it was");
             add_activity(writing, spot);
+        } else if (!spot && writing->model->recording->switches.count) {
+            sentence_add(&writing->text, ": it had to be woken and scheduled");
         }
         break;
     case PART_UNKNOWN:

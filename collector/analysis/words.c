@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 
 #include "collector/base/text.h"
 
@@ -104,146 +103,76 @@ struct words words_function(const struct model *model, uint32_t stack)
     return words;
 }
 
-static bool is_system_frame(const struct catalog *catalog, const struct frame *frame)
+static bool is_in_library(const struct catalog *catalog, uint32_t stack, const char *prefix)
 {
-    static const char *const prefixes[] = {"libc.so",  "libc-",      "libpthread", "libstdc++",
-                                           "ld-linux", "libipcprof", "[vdso]",     "linux-vdso"};
-    const char *path = catalog_text(catalog, catalog->libraries.items[frame->library].path);
+    const struct library *library =
+        &catalog->libraries.items[catalog_leaf(catalog, stack)->library];
+
+    return strncmp(text_basename(catalog_text(catalog, library->path)), prefix, strlen(prefix)) ==
+           0;
+}
+
+uint32_t stack_without_probes(const struct catalog *catalog, uint32_t stack)
+{
+    while (stack && is_in_library(catalog, stack, "libipcprof-preload"))
+        stack = catalog->stacks.items[stack].caller;
+    return stack;
+}
+
+static bool is_system_frame(const struct catalog *catalog, uint32_t stack)
+{
+    static const char *const prefixes[] = {"libc.so",  "libc-",  "libpthread", "libstdc++",
+                                           "ld-linux", "[vdso]", "linux-vdso"};
 
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        if (strncmp(text_basename(path), prefixes[i], strlen(prefixes[i])) == 0)
+        if (is_in_library(catalog, stack, prefixes[i]))
             return true;
     }
-    return false;
+    return strcmp(catalog_text(catalog, catalog_leaf(catalog, stack)->name), "[kernel]") == 0;
+}
+
+uint32_t stack_without_libc_insides(const struct catalog *catalog, uint32_t stack)
+{
+    uint32_t entry = stack_without_probes(catalog, stack);
+    uint32_t own = entry;
+
+    while (own && is_system_frame(catalog, own)) {
+        entry = own;
+        own = stack_without_probes(catalog, catalog->stacks.items[own].caller);
+    }
+    return own ? entry : stack;
+}
+
+struct words words_function_in_call(const struct model *model, uint32_t stack, int syscall)
+{
+    const char *call = syscall_name(syscall);
+    struct words function = words_function(model, stack);
+
+    if (!call || strstr(function.text, call))
+        return function;
+    if (is_system_frame(model->catalog, stack) &&
+        (strstr(function.text, "+0x") || strcmp(function.text, "syscall") == 0))
+        return words_format("%s", call);
+    return words_format("%s (%s)", function.text, call);
 }
 
 struct words words_place(const struct model *model, uint32_t stack, int syscall)
 {
     const struct catalog *catalog = model->catalog;
-    uint32_t entry = 0; /* the function through which the program entered the system's code */
-    uint32_t own = stack;
+    uint32_t entry = stack_without_libc_insides(catalog, stack);
+    uint32_t caller = stack_without_probes(catalog, catalog->stacks.items[entry].caller);
+    struct words function = words_function_in_call(model, entry, syscall);
 
-    while (own && is_system_frame(catalog, catalog_leaf(catalog, own))) {
-        const char *library = catalog_text(
-            catalog, catalog->libraries.items[catalog_leaf(catalog, own)->library].path);
-
-        if (!strstr(library, "libipcprof"))
-            entry = own;
-        own = catalog->stacks.items[own].caller;
-    }
-    if (own && !catalog_leaf(catalog, own)->library && entry)
-        own = 0;
-    else if (!own)
-        entry = stack;
-
-    const char *call = syscall_name(syscall);
-    struct words first = words_function(model, entry);
-
-    if (call && (!entry || strstr(first.text, "+0x") || strcmp(first.text, "syscall") == 0))
-        first = words_format("%s", call);
-    else if (call && !strstr(first.text, call))
-        first = words_format("%s (%s)", first.text, call);
-    else if (!entry)
-        return own ? words_function(model, own) : words_format("an unknown place");
-    return own ? words_format("%s, called from %s", first.text, words_function(model, own).text)
-               : first;
+    if (!is_system_frame(catalog, entry) || !catalog_leaf(catalog, caller)->library)
+        return function;
+    return words_format("%s, called from %s", function.text, words_function(model, caller).text);
 }
 
-const char *syscall_name(int syscall)
+const char *words_state(enum thread_state state)
 {
-#define CALL(name) [SYS_##name] = #name
-    static const char *const names[] = {
-        CALL(read),
-        CALL(write),
-        CALL(open),
-        CALL(close),
-        CALL(stat),
-        CALL(fstat),
-        CALL(poll),
-        CALL(mmap),
-        CALL(mprotect),
-        CALL(munmap),
-        CALL(brk),
-        CALL(ioctl),
-        CALL(pread64),
-        CALL(pwrite64),
-        CALL(readv),
-        CALL(writev),
-        CALL(access),
-        CALL(select),
-        CALL(sched_yield),
-        CALL(mremap),
-        CALL(msync),
-        CALL(madvise),
-        CALL(pause),
-        CALL(nanosleep),
-        CALL(sendfile),
-        CALL(connect),
-        CALL(accept),
-        CALL(sendto),
-        CALL(recvfrom),
-        CALL(sendmsg),
-        CALL(recvmsg),
-        CALL(clone),
-        CALL(fork),
-        CALL(vfork),
-        CALL(execve),
-        CALL(wait4),
-        CALL(semop),
-        CALL(msgsnd),
-        CALL(msgrcv),
-        CALL(fcntl),
-        CALL(flock),
-        CALL(fsync),
-        CALL(fdatasync),
-        CALL(truncate),
-        CALL(ftruncate),
-        CALL(rename),
-        CALL(mkdir),
-        CALL(rmdir),
-        CALL(unlink),
-        CALL(rt_sigtimedwait),
-        CALL(rt_sigsuspend),
-        CALL(sync),
-        CALL(readahead),
-        CALL(futex),
-        CALL(io_getevents),
-        CALL(getdents64),
-        CALL(restart_syscall),
-        CALL(semtimedop),
-        CALL(clock_nanosleep),
-        CALL(epoll_wait),
-        CALL(mq_timedsend),
-        CALL(mq_timedreceive),
-        CALL(waitid),
-        CALL(openat),
-        CALL(mkdirat),
-        CALL(newfstatat),
-        CALL(unlinkat),
-        CALL(renameat),
-        CALL(pselect6),
-        CALL(ppoll),
-        CALL(splice),
-        CALL(sync_file_range),
-        CALL(epoll_pwait),
-        CALL(fallocate),
-        CALL(accept4),
-        CALL(preadv),
-        CALL(pwritev),
-        CALL(recvmmsg),
-        CALL(syncfs),
-        CALL(sendmmsg),
-        CALL(getrandom),
-        CALL(membarrier),
-        CALL(copy_file_range),
-        CALL(statx),
-        CALL(io_uring_enter),
-        CALL(clone3),
-        CALL(epoll_pwait2),
-    };
-#undef CALL
-
-    return syscall >= 0 && (size_t)syscall < COUNT_OF(names) ? names[syscall] : NULL;
+    return state == THREAD_BLOCKED     ? "blocked"
+           : state == THREAD_PREEMPTED ? "waiting for a CPU"
+                                       : "running";
 }
 
 void sentence_add(sentence *text, const char *format, ...)

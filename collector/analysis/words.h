@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/analysis/model.h"
+#include "collector/analysis/syscalls.h"
 
 /* A long name is cut short. The text lasts to the end of the statement. */
 struct words {
@@ -24,14 +25,23 @@ struct words words_count(uint64_t count, const char *noun);
 /* A moment of the recording, as --range takes it: "1.204s". */
 struct words words_moment(int64_t time);
 
+/* The stack without the frames of ipcprof's own interposers at its leaf. */
+uint32_t stack_without_probes(const struct catalog *catalog, uint32_t stack);
+
+/* The stack up to the function through which the program entered libc, if it is in libc. */
+uint32_t stack_without_libc_insides(const struct catalog *catalog, uint32_t stack);
+
 /* A frame's function without its parameters and template arguments. */
 struct words words_function(const struct model *model, uint32_t stack);
+
+/* The same with the system call, unless that is its name: "usleep (clock_nanosleep)". */
+struct words words_function_in_call(const struct model *model, uint32_t stack, int syscall);
 
 /* Where a stack is: "flock, called from load_font". `syscall` may be SYSCALL_NONE. */
 struct words words_place(const struct model *model, uint32_t stack, int syscall);
 
-/* The name of a system call that can block, or NULL. */
-const char *syscall_name(int syscall);
+/* "running", "blocked" or "waiting for a CPU". */
+const char *words_state(enum thread_state state);
 
 /* Appends to a growing text, which is NUL-terminated from then on. */
 typedef VEC(char) sentence;

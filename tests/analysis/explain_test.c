@@ -76,12 +76,11 @@ TEST(switches_split_the_wait_and_the_handler)
     event(&scene, 53, 2, EVENT_REPLY);
     event(&scene, 54, 2, EVENT_HANDLE_END);
     story_switch(&scene.story, 60, 1, THREAD_RUNNING);
-    expect(
-        &scene, 60,
-        PARTS([PART_TRANSIT] = 2, [PART_QUEUE] = 1, [PART_HANDLER_CPU] = 5,
-              [PART_HANDLER_BLOCKED] = 30, [PART_HANDLER_PREEMPTED] = 5, [PART_REPLY] = 1,
-              [PART_CALLER_WAKEUP] = 6),
-        "50.0 ms: the handler in p2 (pid 102) was blocked for 30.0 ms in fsync, called from save");
+    expect(&scene, 60,
+           PARTS([PART_TRANSIT] = 2, [PART_QUEUE] = 1, [PART_HANDLER_CPU] = 5,
+                 [PART_HANDLER_BLOCKED] = 30, [PART_HANDLER_PREEMPTED] = 5, [PART_REPLY] = 1,
+                 [PART_CALLER_WAKEUP] = 6),
+           "50.0 ms: the handler in p2 (pid 102) was blocked for 30.0 ms in save (fsync)");
     assert_int_equal(scene.explanation->functions.items[0].ns, MS(30));
     assert_string_equal(
         catalog_text(scene.story.model->catalog, scene.explanation->functions.items[0].name),

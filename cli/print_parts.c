@@ -1,0 +1,249 @@
+#include "cli/print_parts.h"
+
+#include <stdio.h>
+
+#include "cli/print.h"
+#include "cli/terminal.h"
+
+enum {
+    BAR_WIDTH = 12,
+    LABEL_COLUMN = 2 + 8 + 1 + BAR_WIDTH + 1,
+    /* A part is shown with this share of the whole, and a line under it with the next. */
+    PART_DIVISOR = 100,
+    DETAIL_DIVISOR = 20,
+    COMPETITORS_SHOWN = 4,
+    SPOT_FRAMES = 4,
+    MAX_INDENT = 16
+};
+
+struct tree {
+    const struct model *model;
+    int64_t whole;
+    size_t depth;
+    bool continues[MAX_INDENT]; /* whether more lines follow at each depth */
+};
+
+/* One line under a part. With none of its pointers set, it is the receiver's other work in one
+ * state, or else `others` messages. */
+struct detail {
+    int64_t ns;
+    const struct competitor *competitor;
+    const struct nested_call *nested;
+    const struct hot_spot *spot;
+    enum thread_state state;
+    uint64_t others;
+};
+
+typedef VEC(struct detail) detail_list;
+
+static void print_parts(struct tree *tree, const struct explanation *explanation);
+
+/* Prints a line up to its label, and returns the column. */
+static size_t begin_line(const struct tree *tree, int64_t ns, enum style style)
+{
+    size_t depth = MIN(tree->depth, MAX_INDENT);
+
+    terminal_print(style == STYLE_FAINT ? STYLE_FAINT : STYLE_PLAIN, "  %8s ",
+                   units_duration(ns).text);
+    terminal_bar(style, (double)ns / (double)MAX(tree->whole, 1), BAR_WIDTH);
+    putchar(' ');
+    for (size_t level = 0; level < depth; level++) {
+        bool continues = tree->continues[level];
+
+        if (level + 1 < depth)
+            terminal_print(STYLE_FAINT, "%s", continues ? terminal_symbol("│  ", "|  ") : "   ");
+        else
+            terminal_print(STYLE_FAINT, "%s",
+                           continues ? terminal_symbol("├─ ", "|- ")
+                                     : terminal_symbol("└─ ", "`- "));
+    }
+    return LABEL_COLUMN + 3 * depth;
+}
+
+static void descend(struct tree *tree, bool continues)
+{
+    if (tree->depth < MAX_INDENT)
+        tree->continues[tree->depth] = continues;
+    tree->depth++;
+}
+
+struct words print_receiver_words(const struct model *model, const struct explanation *explanation)
+{
+    const struct message *message = &model->messages.items[explanation->message];
+    uint32_t thread =
+        explanation->receiver ? explanation->receiver : explanation->threads[PART_QUEUE];
+
+    if (thread)
+        return words_thread(model, thread);
+    return words_format("%s", message->peer ? catalog_text(model->catalog, message->peer)
+                                            : "an unseen receiver");
+}
+
+static void print_spot(const struct tree *tree, const struct hot_spot *spot, size_t column)
+{
+    bool state_is_told = (spot->part >= PART_HANDLER_CPU && spot->part <= PART_HANDLER_PREEMPTED) ||
+                         (spot->part == PART_QUEUE && !spot->in_handler);
+    sentence text = {0};
+
+    if (!state_is_told)
+        sentence_add(&text, "%s ", words_state(spot->state));
+    if (spot->stack) {
+        sentence_add(&text, spot->is_leaf ? "in " : "under ");
+        print_add_stack(&text, tree->model, spot->stack, spot->syscall, SPOT_FRAMES);
+    } else {
+        sentence_add(&text, spot->state == THREAD_RUNNING ? "in the kernel, or between samples"
+                                                          : "with no stack seen");
+    }
+    terminal_paragraph(STYLE_PLAIN, column, text.items);
+    vec_free(&text);
+}
+
+static void print_nested(struct tree *tree, const struct nested_call *nested)
+{
+    const struct model *model = tree->model;
+    const struct explanation *inner = nested->explanation;
+
+    if (nested->count > 1)
+        terminal_print(STYLE_PLAIN, "%s calls of ", words_number(nested->count).text);
+    else if (nested->part != PART_NESTED_CALL)
+        terminal_print(STYLE_PLAIN, "in the call ");
+    terminal_print(STYLE_NAME, "%s",
+                   model_message_name(model, &model->messages.items[inner->message]));
+    terminal_print(STYLE_PLAIN, " to %s", print_receiver_words(model, inner).text);
+    terminal_line(STYLE_FAINT, nested->count > 1 ? ", the slowest #%u" : " #%u", inner->message);
+    print_parts(tree, inner);
+}
+
+/* A `state` of THREAD_UNKNOWN takes any. */
+static void add_spots(detail_list *details, const struct tree *tree,
+                      const struct explanation *explanation, enum part part, bool in_handler,
+                      enum thread_state state)
+{
+    bool is_in_calls = false;
+
+    vec_each (nested, &explanation->nested)
+        is_in_calls |= in_handler && nested->part == part && part == PART_QUEUE;
+    vec_each (spot, &explanation->spots) {
+        bool tells_more = spot->stack ||
+                          (spot->state == THREAD_RUNNING && spot->ns >= 2 * MILLISECOND) ||
+                          (in_handler && spot->state != THREAD_UNKNOWN);
+
+        if (spot->part == part && spot->in_handler == in_handler &&
+            (!state || spot->state == state) && tells_more &&
+            spot->ns >= tree->whole / DETAIL_DIVISOR &&
+            !(is_in_calls && spot->state == THREAD_BLOCKED))
+            vec_push(details, (struct detail){spot->ns, .spot = spot});
+    }
+}
+
+static void add_competitors(detail_list *details, const competitor_list *competitors, int64_t least)
+{
+    struct detail rest = {0};
+
+    vec_each (competitor, competitors) {
+        if (details->count < COMPETITORS_SHOWN && competitor->ns >= least) {
+            vec_push(details, (struct detail){competitor->ns, .competitor = competitor});
+        } else {
+            rest.ns += competitor->ns;
+            rest.others += competitor->count;
+        }
+    }
+    if (rest.others && rest.ns >= least)
+        vec_push(details, rest);
+}
+
+static detail_list find_details(const struct tree *tree, const struct explanation *explanation,
+                                enum part part)
+{
+    int64_t least = tree->whole / DETAIL_DIVISOR;
+    detail_list details = {0};
+
+    if (part == PART_REENTRANT) {
+        add_competitors(&details, &explanation->reentered, least);
+        return details;
+    }
+    if (part == PART_QUEUE)
+        add_competitors(&details, &explanation->ahead, least);
+    vec_each (nested, &explanation->nested) {
+        if (nested->part == part && nested->ns >= least)
+            vec_push(&details, (struct detail){nested->ns, .nested = nested});
+    }
+    for (enum thread_state state = THREAD_RUNNING; state <= THREAD_PREEMPTED; state++) {
+        if (part == PART_QUEUE && explanation->otherwise[state] > least)
+            vec_push(&details, (struct detail){explanation->otherwise[state], .state = state});
+    }
+    if (part != PART_QUEUE && part != PART_NESTED_CALL && part != PART_REPLY)
+        add_spots(&details, tree, explanation, part, false, THREAD_UNKNOWN);
+    return details;
+}
+
+/* Frees the details. */
+static void print_details(struct tree *tree, const struct explanation *explanation, enum part part,
+                          detail_list details)
+{
+    vec_each (detail, &details) {
+        descend(tree, detail != vec_last(&details));
+
+        size_t column = begin_line(tree, detail->ns, STYLE_FAINT);
+        detail_list inside = {0};
+
+        if (detail->competitor)
+            terminal_line(STYLE_NAME, "%s", competitor_words(tree->model, detail->competitor).text);
+        else if (detail->nested)
+            print_nested(tree, detail->nested);
+        else if (detail->spot)
+            print_spot(tree, detail->spot, column);
+        else if (detail->state)
+            terminal_line(STYLE_PLAIN, "%s, outside any handler", words_state(detail->state));
+        else
+            terminal_line(STYLE_PLAIN, "%s", words_count(detail->others, "other message").text);
+        /* Where a thread was preempted only repeats where it ran. */
+        if ((detail->state && detail->state != THREAD_PREEMPTED) ||
+            (detail->competitor && detail == details.items)) {
+            add_spots(&inside, tree, explanation, part, !detail->state, detail->state);
+            print_details(tree, explanation, part, inside);
+        }
+        tree->depth--;
+    }
+    vec_free(&details);
+}
+
+static bool is_shown(const struct tree *tree, const struct explanation *explanation, enum part part)
+{
+    int64_t least = tree->whole / (tree->depth ? DETAIL_DIVISOR : PART_DIVISOR);
+
+    return part == explanation->cause || explanation->parts[part] > least;
+}
+
+static void print_parts(struct tree *tree, const struct explanation *explanation)
+{
+    const struct model *model = tree->model;
+    bool is_nested = tree->depth;
+    bool shown[PART_COUNT];
+    size_t left = 0;
+
+    for (enum part part = 0; part < PART_COUNT; part++)
+        left += shown[part] = is_shown(tree, explanation, part);
+    for (enum part part = 0; part < PART_COUNT; part++) {
+        uint32_t thread = explanation->threads[part];
+        bool is_cause = part == explanation->cause;
+
+        if (!shown[part])
+            continue;
+        if (is_nested)
+            descend(tree, --left);
+        begin_line(tree, explanation->parts[part], is_cause ? STYLE_WARNING : STYLE_PLAIN);
+        terminal_print(is_cause ? STYLE_STRONG : STYLE_PLAIN, "%s", part_label(part));
+        if (part >= PART_QUEUE && part <= PART_NESTED_CALL && explanation->receiver &&
+            thread != explanation->receiver)
+            terminal_print(STYLE_PLAIN, ", on %s", words_thread(model, thread).text);
+        putchar('\n');
+        print_details(tree, explanation, part, find_details(tree, explanation, part));
+        tree->depth -= is_nested;
+    }
+}
+
+void print_parts_tree(const struct model *model, const struct explanation *explanation)
+{
+    print_parts(&(struct tree){.model = model, .whole = explanation->duration}, explanation);
+}
