@@ -1,0 +1,270 @@
+"""`import` of Gecko profiles: small ones written here, and one that Firefox writes."""
+
+import copy
+import gzip
+import json
+import random
+import re
+from collections import Counter
+
+import pytest
+from support.tools import require
+
+MS = 1_000_000
+PARENT, CHILD = 100, 200
+CHILD_START = 500  # milliseconds after the parent's
+PHASES = {("sending", "endpoint"): "send_ns", ("sending", "transferStart"): "transfer_start_ns",
+          ("sending", "transferEnd"): "transfer_end_ns", ("receiving", "transferEnd"): "arrive_ns",
+          ("receiving", "endpoint"): "handle_ns"}
+
+
+def table(*columns):
+    return {"data": [], "schema": {name: index for index, name in enumerate(columns)}}
+
+
+def process(pid, kind, name, start):
+    thread = {"name": "GeckoMain", "processType": kind, "processName": name, "pid": pid, "tid": pid,
+              "markers": table("name", "startTime", "endTime", "phase", "category", "data"),
+              "samples": table("stack", "time", "eventDelay", "threadCPUDelta"),
+              "stackTable": table("prefix", "frame"), "frameTable": table("location"),
+              "stringTable": ["IPC"]}
+    meta = {"version": 34, "startTime": 1e12 + start, "interval": 1,
+            "sampleUnits": {"threadCPUDelta": "µs"}}
+    return {"threads": [thread], "libs": [], "processes": [], "meta": meta}
+
+
+class Profile:
+    """Takes times in milliseconds after the parent's start."""
+
+    def __init__(self):
+        self.root = process(PARENT, "default", "Parent Process", 0)
+        self.root["processes"].append(process(CHILD, "tab", "Web Content", CHILD_START))
+        self.threads = {PARENT: self.root["threads"][0],
+                        CHILD: self.root["processes"][0]["threads"][0]}
+
+    def local(self, pid, time):
+        return time - CHILD_START * (pid == CHILD)
+
+    def string(self, pid, text):
+        self.threads[pid]["stringTable"].append(text)
+        return len(self.threads[pid]["stringTable"]) - 1
+
+    def message(self, name, seqno, times, sender=CHILD, sync=False, **more):
+        receiver = PARENT + CHILD - sender
+        for (direction, phase), time in zip(PHASES, times):
+            pid, other = (sender, receiver) if direction == "sending" else (receiver, sender)
+            if time is not None:
+                time = self.local(pid, time)
+                self.threads[pid]["markers"]["data"].append([0, time, 0, 0, 16, {
+                    "type": "IPC", "startTime": time, "otherPid": other, "messageSeqno": seqno,
+                    "messageType": name, "direction": direction, "phase": phase, "sync": sync,
+                    **more}])
+
+    def span(self, name, start, end):
+        name = self.string(CHILD, name)
+        self.threads[CHILD]["markers"]["data"] += [[name, self.local(CHILD, start), 0, 2, 16, {}],
+                                                   [name, 0, self.local(CHILD, end), 3, 16, {}]]
+
+    def samples(self, pid, times, functions, cpu_us):
+        thread = self.threads[pid]
+        stack = None
+        for function in functions:
+            thread["frameTable"]["data"].append([self.string(pid, function)])
+            thread["stackTable"]["data"].append([stack, len(thread["frameTable"]["data"]) - 1])
+            stack = len(thread["stackTable"]["data"]) - 1
+        thread["samples"]["data"] += [[stack, self.local(pid, time), 0, cpu_us] for time in times]
+
+
+def slow_call(handler_ms=40, cpu_us=1000):
+    profile = Profile()
+    done = 1005 + handler_ms
+    profile.message("PFoo::Msg_Ask", -1, [1000, 1001, 1002, 1003, 1005], sync=True)
+    profile.message("PFoo::Reply_Ask", -1, range(done, done + 5), sender=PARENT, sync=True)
+    profile.samples(PARENT, range(1000, 1006), ["main", "poll"], 0)
+    profile.samples(PARENT, range(1006, done + 1), ["main", "Think (in libxul.so) + 12"], cpu_us)
+    profile.samples(CHILD, range(1000, done + 5), ["main", "SendAsk"], 0)
+    return profile
+
+
+def load(box, content, output="recording.ipcprof", **options):
+    if not isinstance(content, bytes):
+        content = json.dumps(content).encode()
+    (box.path / "profile").write_bytes(content)
+    return box.ipcprof("import", "profile", "-o", output, **options)
+
+
+def messages_of(box, profile):
+    load(box, profile.root)
+    return box.json_lines("messages")
+
+
+def times_of(message, origin):
+    return [None if (time := message["phases"][name]) is None else origin + round(time / MS, 3)
+            for name in PHASES.values()]
+
+
+def test_a_call_has_every_phase_on_one_clock(box):
+    request, reply = messages_of(box, slow_call())
+    assert times_of(request, 1000) == [1000, 1001, 1002, 1003, 1005]
+    assert times_of(reply, 1000) == [1045, 1046, 1047, 1048, 1049]
+    assert (request["kind"], request["seqno"], reply["reply_to"]) == ("sync", "-1", request["id"])
+    assert (request["sender"]["pid"], request["receiver"]["pid"]) == (CHILD, PARENT)
+    assert [(each["name"], each["role"]) for each in box.json("report")["processes"]] == \
+        [("Parent Process", "parent"), ("Web Content", "content")]
+
+
+@pytest.mark.parametrize("cpu_us, cause", [(1000, "handler_cpu"), (0, "handler_blocked"),
+                                           (500, "handler"), (None, "handler")])
+def test_samples_explain_a_call(box, cpu_us, cause):
+    load(box, slow_call(cpu_us=cpu_us).root)
+    [call] = box.json("explain")["calls"]
+    assert (call["duration_ns"], call["cause"], call["parts"][cause]) == (49 * MS, cause, 40 * MS)
+    assert call["stack"] == ["SendAsk", "main"]
+    assert {each["name"]: each["ns"] for each in call["functions"]}["Think"] >= 39 * MS
+
+
+@pytest.mark.parametrize("same_build", [True, False])
+def test_addresses_are_named_only_from_the_same_build(box, same_build):
+    program = box.program("symbolize")
+    main = int(re.search(r"^(\w+) T main$", box.run(require("nm"), program).stdout, re.M)[1], 16)
+    build_id = re.search(r"Build ID: (\w+)", box.run("readelf", "-n", program).stdout)[1]
+    library = {"start": 1 << 40, "end": 2 << 40, "codeId": build_id if same_build else "0badc0de"}
+    profile = slow_call()
+    profile.root["libs"] = [library | {"path": str(program)}]
+    profile.root["processes"][0]["libs"] = [library | {"path": ""}]
+    profile.threads[CHILD]["stringTable"][1] = hex(library["start"] + main + 1)
+    load(box, profile.root)
+    [call] = box.json("explain")["calls"]
+    assert call["stack"] == ["SendAsk", "main" if same_build else f"symbolize+{main:#x}"]
+
+
+def test_two_profiles_can_be_compared(box):
+    for name, latency in (("before", 1), ("after", 9)):
+        profile = Profile()
+        for time in range(1000, 2000, 10):
+            profile.message("PFoo::Msg_Tell", -time, [time, None, None, None, time + latency])
+        load(box, profile.root, name)
+    assert re.search(r"slower +PFoo::Msg_Tell", box.ipcprof("diff", "before", "after").stdout)
+
+
+def test_lookalikes_on_two_channels_are_paired_in_order(box):
+    profile = Profile()
+    profile.message("PFoo::Msg_Start", -1, [1000, None, None, None, 1010])
+    profile.message("PFoo::Msg_Start", -1, [1001, None, None, None, 1011])
+    profile.message("PFoo::Msg_Other", -1, [1002, None, None, None, 1012])
+    profile.message("PFoo::Msg_Start", -1, [1100, None, None, None, None])
+    profile.message("PFoo::Msg_Start", -1, [1200, None, None, None, 1201])
+    profile.message("PFoo::Msg_Start", -1, [None, None, None, None, 900])
+    profile.message("PFoo::Msg_Start", 1, [1300, None, None, None, 1301], sender=PARENT)
+    profile.message("PFoo::Msg_Start", 1, [None, None, None, None, 1400], sender=PARENT)
+    assert [times_of(each, 900)[::4] for each in messages_of(box, profile)] == \
+        [[None, 900], [1000, 1010], [1001, 1011], [1002, 1012], [1100, None], [1200, 1201],
+         [1300, 1301], [None, 1400]]
+
+
+def test_a_span_times_a_call_that_has_no_endpoints(box):
+    profile = Profile()
+    profile.span("PFoo::Msg_Ask", 1000, 1030)
+    profile.message("PFoo::Msg_Ask", -1, [None, 1001, 1002, 1003], sync=True)
+    profile.message("PFoo::Reply_Ask", -1, [None, 1020, 1021, 1022], sender=PARENT, sync=True)
+    load(box, profile.root)
+    [row] = box.json("report")["sync"]
+    assert (row["name"], row["count"], row["total_ns"]) == ("PFoo::Msg_Ask", 1, 30 * MS)
+
+
+def test_clock_skew_does_not_split_a_message(box):
+    profile = Profile()
+    profile.message("PFoo::Msg_Tell", -1, [1000, None, None, None, 999.5], threadId=777)
+    [message] = messages_of(box, profile)
+    assert message["sender"]["time_ns"] <= message["receiver"]["time_ns"]
+    assert message["sender"]["tid"] == 777
+
+
+def test_gzip_and_the_order_of_keys_make_no_difference(box):
+    expected = messages_of(box, slow_call())
+    text = json.dumps(slow_call().root, sort_keys=True, indent=1).encode()
+    for content in (text, gzip.compress(text), gzip.compress(text[:99]) + gzip.compress(text[99:])):
+        load(box, content)
+        assert box.json_lines("messages") == expected
+
+
+WHOLE = json.dumps(slow_call().root).encode()
+BAD_INPUTS = {
+    "cut short": [WHOLE[:-1], WHOLE[:900], gzip.compress(WHOLE)[:-4]],
+    "not valid JSON": [WHOLE + b"x", b"{]", gzip.compress(b"plain words")],
+    "gzip data is damaged": [gzip.compress(WHOLE)[:-8] + bytes(8)],
+    "nested more deeply": [b'{"threads":' + b"[" * 100_000, b'{"x":' * 100_000],
+    "longer than any": [gzip.compress(b'{"name": "' + b"a" * (65 << 20), 1)],
+    "not a Gecko profile": [b"{}", gzip.compress(b"[1]")],
+    "processed format": [b'{"meta": {"preprocessedProfileVersion": 70}, "threads": []}'],
+    "no IPC markers": [json.dumps(Profile().root).encode()],
+}
+
+
+@pytest.mark.parametrize("reason", BAD_INPUTS)
+def test_bad_input_is_named_and_spares_the_output(box, reason):
+    load(box, WHOLE)
+    before = (box.path / "recording.ipcprof").read_bytes()
+    for content in BAD_INPUTS[reason]:
+        assert reason in load(box, content, status=1).stderr
+        assert (box.path / "recording.ipcprof").read_bytes() == before
+
+
+def places(value):
+    for key in value if isinstance(value, dict) else range(min(len(value), 6)):
+        yield value, key
+        if isinstance(value[key], (dict, list)):
+            yield from places(value[key])
+
+
+def test_wrong_values_anywhere_give_a_recording_that_loads_or_an_error(box):
+    chance = random.Random(1)
+    wrong = [None, -1, 0, 2**31, 2**64, 1e12, -1e12, 1e308, "", "x", [], {}, True]
+    imported = 0
+    for _ in range(40):
+        root = slow_call(3).root
+        for parent, key in chance.sample(list(places(root)), 12):
+            parent[key] = copy.copy(chance.choice(wrong))
+        status = load(box, root, status=None).returncode
+        assert status in (0, 1)
+        if status == 0:
+            imported += 1
+            box.json("explain")
+    assert imported >= 20
+
+
+def own_markers(root):
+    for each in [root, *root["processes"]]:
+        start = each["meta"]["startTimeAsClockMonotonicNanosecondsSinceBoot"]
+        for thread in each["threads"]:
+            for row in thread["markers"]["data"]:
+                if len(row) > 5 and row[5] and row[5].get("type") == "IPC":
+                    yield row[5], start + round(row[5]["startTime"] * MS)
+
+
+def test_every_marker_of_a_real_profile_is_a_phase_of_a_message(box):
+    require("firefox-esr")
+    box.run(box.stage / "firefox-workload/run.sh", "out")
+    markers = list(own_markers(json.loads((box.path / "out/firefox-own.json").read_text())))
+    box.ipcprof("import", "out/firefox-own.json")
+    report = box.json("report")
+    messages = box.json_lines("messages")
+
+    origin = int(report["start_monotonic_ns"])
+    seen = {}
+    for message in messages:
+        for phase, time in message["phases"].items():
+            if time is not None:
+                seen.setdefault((message["name"], int(message["seqno"]), phase), []).append(time)
+    assert len(markers) > 5000
+    for marker, time in markers:
+        key = marker["messageType"], marker["messageSeqno"], \
+            PHASES[marker["direction"], marker["phase"]]
+        assert min(abs(origin + each - time) for each in seen[key]) < 1000, key
+
+    written = Counter(marker["messageType"] for marker, _ in markers if marker["sync"]
+                      and marker["phase"] == "transferStart" and "::Msg_" in marker["messageType"])
+    calls = {row["name"]: row["count"] for row in report["sync"]}
+    assert sum(written.values()) >= 20
+    assert all(calls[name] >= count for name, count in written.items())
+    assert report["paired"] >= 0.8 * report["messages"]
