@@ -102,18 +102,10 @@ void json_end_line(struct json *json)
     json->needs_comma = false;
 }
 
-struct json *json_key(struct json *json, const char *key)
-{
-    open_bracket(json, '"');
-    put(json, key, strlen(key));
-    put(json, "\":", 2);
-    return json;
-}
-
-void json_raw(struct json *json, const char *text)
+void json_raw_long(struct json *json, const char *text, size_t size)
 {
     begin_value(json);
-    put(json, text, strlen(text));
+    put(json, text, size);
 }
 
 void json_null(struct json *json)
@@ -126,27 +118,46 @@ void json_bool(struct json *json, bool value)
     json_raw(json, value ? "true" : "false");
 }
 
-/* Writes value / 10^decimals, without trailing zeros. */
-static void put_decimal(struct json *json, int64_t value, int decimals)
+/* Writes the last `count` digits of `value`, two at a time. */
+static inline void set_digits(char *digits, uint64_t value, size_t count)
 {
-    char digits[NUMBER_ROOM];
-    char *end = digits + sizeof(digits);
-    char *start = end;
-    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+                                "25262728293031323334353637383940414243444546474849"
+                                "50515253545556575859606162636465666768697071727374"
+                                "75767778798081828384858687888990919293949596979899";
 
-    for (; decimals > 0; decimals--, rest /= 10) {
-        if (start != end || rest % 10)
-            *--start = (char)('0' + rest % 10);
-    }
-    if (start != end)
-        *--start = '.';
-    do {
-        *--start = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest);
+    for (; count >= 2; count -= 2, value /= 100)
+        memcpy(digits + count - 2, pairs + 2 * (value % 100), 2);
+    if (count)
+        *digits = (char)('0' + value % 10);
+}
+
+/* Writes value / 10^decimals, without trailing zeros. `decimals` is 0 or MILLISECOND_DIGITS. */
+static inline void put_decimal(struct json *json, int64_t value, size_t decimals)
+{
+    uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    uint64_t whole = decimals ? magnitude / MILLISECOND : magnitude;
+    uint64_t fraction = decimals ? magnitude % MILLISECOND : 0;
+    size_t count = 1;
+
+    if (sizeof(json->buffer) - json->used < NUMBER_ROOM)
+        json_flush(json);
+
+    char *end = json->buffer + json->used;
+
     if (value < 0)
-        *--start = '-';
-    put(json, start, (size_t)(end - start));
+        *end++ = '-';
+    for (uint64_t bound = 10; whole >= bound; bound *= 10)
+        count++;
+    set_digits(end, whole, count);
+    end += count;
+    if (fraction) {
+        *end++ = '.';
+        set_digits(end, fraction, decimals);
+        for (end += decimals; end[-1] == '0';)
+            end--;
+    }
+    json->used = (size_t)(end - json->buffer);
 }
 
 void json_int(struct json *json, int64_t value)
