@@ -20,8 +20,12 @@ enum {
     /* A running collector touches its socket far more often than this, and a stopped one cannot. */
     HANDSHAKE_HEARTBEAT_MS = 1000,
     HANDSHAKE_MAX_PAYLOAD = 8192,
-    /* A request's topic is this, or the number of the framework whose resolver should answer. */
+    /* A request's topic is one of these, or the number of the framework whose resolver should
+     * answer. */
     TOPIC_TRACER = 255,
+    /* Code that the agent has rewritten, which a trace must be decoded with: a 64-bit address, then
+     * the bytes. It has no answer. */
+    TOPIC_PATCH = 254,
 };
 
 struct hello {

@@ -35,8 +35,7 @@ struct item {
         struct notice notice;
         struct {
             struct stack_copy *copy;
-            int16_t syscall;
-            uint8_t state;
+            struct sample sample;
         } stack;
         struct {
             const void *message; /* a struct request_header and its payload */

@@ -93,14 +93,11 @@ static void read_stack(struct tasks *tasks, struct live_thread *thread)
         return;
 
     struct stack_copy *kept = batch_allocate(tasks->feed->batch, sizeof(*kept) + copy.size);
-    struct item *item = feed_add(tasks->feed, ITEM_STACK, thread->process->id, time);
 
     *kept = copy;
     kept->bytes = memcpy(kept + 1, bytes, copy.size);
-    item->thread = thread->ids.thread;
-    item->stack.copy = kept;
-    item->stack.syscall = syscall;
-    item->stack.state = THREAD_BLOCKED;
+    tasks_add_stack(tasks, thread, kept,
+                    (struct sample){time, .syscall = syscall, .state = THREAD_BLOCKED});
 }
 
 static bool is_readable(const struct live_thread *thread)

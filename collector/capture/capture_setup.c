@@ -92,6 +92,8 @@ static bool create_tracer(struct capture *capture, struct error *error)
     }
     capture->windows.tracer_state = (*tracer)->create(&capture->host, error);
     capture->windows.tracer = capture->windows.tracer_state ? *tracer : NULL;
+    capture->tasks.tracer = capture->windows.tracer;
+    capture->tasks.tracer_state = capture->windows.tracer_state;
     return capture->windows.tracer;
 }
 

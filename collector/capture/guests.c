@@ -6,7 +6,7 @@
 #include "collector/capture/drain.h"
 
 enum {
-    MAX_REQUESTS_A_PASS = 8, /* these two from one process */
+    MAX_REQUESTS_A_PASS = 64, /* these two from one process */
     MAX_REQUESTS_A_SECOND = 256,
 };
 
@@ -88,7 +88,7 @@ static void ask_resolver(struct guests *guests, const struct live_process *proce
         guest->requests_since = feed->now.time;
         guest->requests = 0;
     }
-    if (feed->congested || guest->requests++ >= MAX_REQUESTS_A_SECOND)
+    if (feed->congested || (header->serial && guest->requests++ >= MAX_REQUESTS_A_SECOND))
         return;
 
     void *message = memcpy(batch_allocate(feed->batch, packet->size), header, packet->size);
@@ -110,7 +110,7 @@ void guests_serve_requests(struct guests *guests)
         if (process && request->packet.size >= sizeof(*header)) {
             if (header->topic == TOPIC_TRACER)
                 ask_tracer(guests, process, header, &request->packet);
-            else
+            else if (header->topic != TOPIC_PATCH || guests->windows->tracer)
                 ask_resolver(guests, process, header, &request->packet);
         }
         packet_close_fds(&request->packet);

@@ -30,8 +30,11 @@ void launch_free(struct launch *launch)
     }
     if (launch->gate >= 0)
         close(launch->gate);
-    if (launch->signals >= 0)
+    if (launch->signals >= 0) {
+        launch_poll(launch, 0);
         close(launch->signals);
+        sigprocmask(SIG_SETMASK, &launch->mask, NULL);
+    }
     vec_each (variable, &launch->variables)
         free(*variable);
     vec_each (path, &launch->preloads)
@@ -63,7 +66,7 @@ static void set_preload_variable(struct launch *launch)
 }
 
 static _Noreturn void run_child(struct launch *launch, char *const *command, int gate,
-                                const sigset_t *mask, const struct sigaction *on_child)
+                                const struct sigaction *on_child)
 {
     char go;
 
@@ -72,7 +75,7 @@ static _Noreturn void run_child(struct launch *launch, char *const *command, int
     sigaction(SIGCHLD, on_child, NULL);
     if (read(gate, &go, 1) != 1)
         _exit(LAUNCH_FAILED);
-    sigprocmask(SIG_SETMASK, mask, NULL);
+    sigprocmask(SIG_SETMASK, &launch->mask, NULL);
     execvp(launch->path, command);
 
     int failure = errno;
@@ -99,12 +102,11 @@ static sigset_t watched_signals(void)
 bool launch_fork(struct launch *launch, char *const *command, struct error *error)
 {
     sigset_t watched = watched_signals();
-    sigset_t mask;
     struct sigaction on_child;
     int ends[2];
 
     set_preload_variable(launch);
-    sigprocmask(SIG_BLOCK, &watched, &mask);
+    sigprocmask(SIG_BLOCK, &watched, &launch->mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     launch->signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -116,7 +118,7 @@ bool launch_fork(struct launch *launch, char *const *command, struct error *erro
 
     if (pid == 0) {
         close(ends[0]);
-        run_child(launch, command, ends[1], &mask, &on_child);
+        run_child(launch, command, ends[1], &on_child);
     }
     if (pid < 0)
         error_format(error, "cannot start %s: %m; raise 'ulimit -u'", command[0]);

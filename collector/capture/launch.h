@@ -10,6 +10,7 @@ struct launch {
     char *path; /* of the program, as found */
     int gate;   /* a socket to the child while it is held; -1 afterwards */
     int signals;
+    sigset_t mask; /* as it was before */
     bool exited;
     int status; /* as a shell gives it */
 

@@ -133,16 +133,22 @@ static void announce_remap(struct workspace *recorder, const struct item *item)
 
 static void add_stack(struct workspace *recorder, const struct item *item)
 {
-    struct sample sample = {
-        .time = item->time,
-        .thread = item->thread,
-        .stack = stack_namer_unwind(&recorder->namer, workspace_space(recorder, item->process),
-                                    item->stack.copy),
-        .syscall = item->stack.syscall,
-        .state = item->stack.state,
-    };
+    struct sample sample = item->stack.sample;
 
+    sample.stack = stack_namer_unwind(&recorder->namer, workspace_space(recorder, item->process),
+                                      item->stack.copy);
     writer_add_sample(recorder->writer, &sample);
+}
+
+static void patch(struct workspace *recorder, const struct item *item, const void *payload,
+                  size_t size)
+{
+    const uint64_t *address = payload;
+
+    if (size > sizeof(*address)) {
+        space_patch(spaces_at(&recorder->spaces, item->process, INT64_MAX), *address, address + 1,
+                    size - sizeof(*address));
+    }
 }
 
 static void answer(struct workspace *recorder, const struct item *item)
@@ -152,7 +158,9 @@ static void answer(struct workspace *recorder, const struct item *item)
     _Alignas(uint64_t) uint8_t payload[HANDSHAKE_MAX_PAYLOAD];
     size_t size = 0;
 
-    if (running->resolver && running->resolver->answer) {
+    if (header->topic == TOPIC_PATCH) {
+        patch(recorder, item, header + 1, item->request.size - sizeof(*header));
+    } else if (running->resolver && running->resolver->answer) {
         spaces_refresh(&recorder->spaces, item->process, item->time);
         size = running->resolver->answer(running->state, item->process, header + 1,
                                          item->request.size - sizeof(*header), payload);

@@ -50,15 +50,21 @@ static void take_switch(struct tasks *tasks, struct live_thread *thread,
              (struct state_change){record->time, thread->ids.thread, (uint8_t)record->state});
 }
 
-static void take_sample(struct tasks *tasks, const struct live_thread *thread,
-                        const struct kernel_record *record)
+void tasks_add_stack(struct tasks *tasks, const struct live_thread *thread, struct stack_copy *copy,
+                     struct sample sample)
 {
-    struct item *item = feed_add(tasks->feed, ITEM_STACK, thread->process->id, record->time);
+    const struct tracer *tracer = tasks->tracer;
+    uint32_t process = thread->process->id;
 
-    item->thread = thread->ids.thread;
-    item->stack.copy = record->copy;
-    item->stack.syscall = SYSCALL_NONE;
-    item->stack.state = THREAD_RUNNING;
+    if (tracer && tracer->take_stack &&
+        !tracer->take_stack(tasks->tracer_state, process, copy, sample.state == THREAD_BLOCKED))
+        return;
+
+    struct item *item = feed_add(tasks->feed, ITEM_STACK, process, sample.time);
+
+    sample.thread = thread->ids.thread;
+    item->stack.copy = copy;
+    item->stack.sample = sample;
     tasks->samples++;
 }
 
@@ -117,7 +123,9 @@ void tasks_take_record(struct tasks *tasks, const struct kernel_record *record)
         take_switch(tasks, thread, record);
         break;
     default:
-        take_sample(tasks, thread, record);
+        tasks_add_stack(
+            tasks, thread, record->copy,
+            (struct sample){record->time, .syscall = SYSCALL_NONE, .state = THREAD_RUNNING});
         break;
     }
 }

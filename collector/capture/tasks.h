@@ -53,6 +53,8 @@ struct live_process {
 
 struct tasks {
     struct feed *feed;
+    const struct tracer *tracer; /* or NULL */
+    void *tracer_state;
     bool kernel_reports; /* perf events tell of every task; otherwise /proc is asked */
     VEC(struct live_process *) processes;
     struct map by_pid;
@@ -104,6 +106,10 @@ void tasks_end_process(struct tasks *tasks, struct live_process *process, int64_
  * programs in it that had no agent. */
 void tasks_remove_thread(struct tasks *tasks, struct live_process *process, size_t index);
 void tasks_remove_process(struct tasks *tasks, size_t index);
+
+/* Passes on a copy of a thread's stack, which the feed's batch holds. */
+void tasks_add_stack(struct tasks *tasks, const struct live_thread *thread, struct stack_copy *copy,
+                     struct sample sample);
 
 /* Applies one of the kernel's records, whose time is already the recording's. */
 void tasks_take_record(struct tasks *tasks, const struct kernel_record *record);

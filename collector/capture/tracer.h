@@ -6,6 +6,7 @@
 #pragma once
 
 #include "collector/capture/workspace.h"
+#include "collector/symbols/unwind.h"
 
 struct trace_options {
     enum trace_mode mode;
@@ -83,6 +84,10 @@ struct tracer {
     void (*request)(void *state, struct tracer_request *request);
     /* Follows the last thread of a process's program. */
     void (*process_end)(void *state, uint32_t process);
+
+    /* Sees each copy of a stack before it is unwound, and may change its registers. Returns whether
+     * to keep it. */
+    bool (*take_stack)(void *state, uint32_t process, struct stack_copy *copy, bool blocked);
 
     /* Unlike the rest, runs on the writing thread: just before code of the process is replaced, by
      * a mapping over a file's or by an exec. `time` is the recording's. */
