@@ -1,9 +1,10 @@
 #include <inttypes.h>
-#include <stdio.h>
+#include <unistd.h>
 
-#include "cli/command.h"
-#include "collector/capture/capture.h"
-#include "collector/store/file_sink.h"
+#include "cli/record_options.h"
+#include "collector/base/text.h"
+#include "collector/control/server.h"
+#include "collector/tracing/pt_device.h"
 
 #define ENTRY(symbol) extern const struct capture_resolver symbol;
 #include "capture_resolvers.def"
@@ -23,97 +24,148 @@ static const struct tracer *const tracers[] = {
 };
 #undef ENTRY
 
-struct settings {
-    const char *output;
-    int trace;
-    text_list trace_only;
-    int64_t trace_min;
-    bool trace_gate;
-    int64_t duration;
-    uint64_t max_size;
-    int on_full;
-    bool paused;
+struct recording_run {
+    struct record_plan plan;
+    struct capture *capture;
+    struct destination destination;
+    struct control_server *control; /* NULL if the default socket could not be made */
 };
-
-#define FIELD(name) offsetof(struct settings, name)
-static const struct option options[] = {
-    {"output", 'o', OPTION_TEXT, FIELD(output), "FILE", "where to write (" DEFAULT_RECORDING ")",
-     NULL},
-    {"trace", 0, OPTION_CHOICE, FIELD(trace), "auto|pt|soft|sample|off", "what fills windows",
-     NULL},
-    {"trace-only", 0, OPTION_TEXTS, FIELD(trace_only), "PATTERN", "trace only these windows", NULL},
-    {"trace-min", 0, OPTION_DURATION, FIELD(trace_min), "TIME", "only windows this long", NULL},
-    {"trace-gate", 0, OPTION_FLAG, FIELD(trace_gate), NULL, "gate", NULL},
-    {"duration", 0, OPTION_DURATION, FIELD(duration), "TIME", "stop after", NULL},
-    {"max-size", 0, OPTION_SIZE, FIELD(max_size), "SIZE", "limit", NULL},
-    {"on-full", 0, OPTION_CHOICE, FIELD(on_full), "stop|wrap", "at the limit", NULL},
-    {"paused", 0, OPTION_FLAG, FIELD(paused), NULL, "start paused", NULL},
-    {0},
-};
-
-extern const struct command record_command;
 
 static void warn(const char *text)
 {
     command_say("%s", text);
 }
 
-static int run(int argc, char **argv)
+static void on_trigger(void *sink, int64_t start, int64_t now)
 {
-    static const enum trace_mode modes[] = {TRACE_SAMPLE, TRACE_PT, TRACE_SOFT, TRACE_SAMPLE,
-                                            TRACE_OFF};
-    static const char *const none[] = {NULL};
-    struct settings settings = {.output = DEFAULT_RECORDING, .max_size = GIB};
-    struct operands command = command_parse(&record_command, argc, argv, &settings);
-    struct capture_options capture_options = {
-        .command = command.items,
-        .trace = {modes[settings.trace],
-                  settings.trace_only.count ? settings.trace_only.items : none, settings.trace_min,
-                  settings.trace_gate},
-        .trace_is_optional = settings.trace == 0,
-        .duration = settings.duration,
-        .paused = settings.paused,
-        .resolvers = resolvers,
-        .tracers = tracers,
-        .warn = warn,
-    };
-    struct file_sink file;
-    struct error error;
-    int status = LAUNCH_FAILED;
-    struct capture *capture = NULL;
-    bool ok = file_sink_open(&file, settings.output, settings.max_size,
-                             (enum on_full)settings.on_full, &error) &&
-              (capture = capture_create(&capture_options, &status, &error)) &&
-              capture_launch(capture, &status, &error) && file_sink_start(&file, &error);
+    trigger_sink_fire(sink, start, now);
+}
 
-    if (ok) {
-        capture_begin(capture, &file.sink);
-        while (capture_step(capture))
-            continue;
-        ok = capture_finish(capture, &error);
-        status = capture_wait(capture);
-        if (!ok)
-            status = LAUNCH_FAILED;
+static bool open_control(struct recording_run *run, struct error *error)
+{
+    run->control =
+        control_server_open(run->plan.control_url, text_basename(run->plan.capture.command[0]),
+                            run->capture, &run->destination, error);
+    if (run->control)
+        return true;
+    if (run->plan.control_url || run->plan.capture.paused)
+        return false;
+    command_say("'ipcprof ctl' will not work: %s", error->text);
+    return true;
+}
+
+/* The command's process is made first, while there is no other thread. */
+static bool start(struct recording_run *run, int *status, struct error *error)
+{
+    struct capture_options *options = &run->plan.capture;
+
+    options->resolvers = resolvers;
+    options->tracers = tracers;
+    options->warn = warn;
+    options->on_trigger = on_trigger;
+    options->context = &run->destination.trigger;
+    run->capture = capture_create(options, status, error);
+    if (!run->capture || !destination_open(&run->destination, &run->plan.destination, error) ||
+        !open_control(run, error))
+        return false;
+    if (options->trace_is_optional && pt_device_present())
+        command_say("this machine has Intel PT: --trace=pt shows every call inside windows");
+    return capture_launch(run->capture, status, error) &&
+           destination_start(&run->destination, error);
+}
+
+static void summarise(const struct recording_run *run)
+{
+    const struct destination *destination = &run->destination;
+    struct capture_totals totals = capture_totals(run->capture);
+
+    if (destination->file.full) {
+        command_say("%s", destination->file.why_full.text);
+    } else if (run->plan.triggers.count) {
+        command_say("saved %u stretch%s around --trigger to %s", destination->trigger.stretches,
+                    destination->trigger.stretches == 1 ? "" : "es", destination_name(destination));
+    } else if (totals.lost_events) {
+        command_say("%" PRIu64 " events were lost, as they came faster than they could be stored",
+                    totals.lost_events);
     }
-    if (!ok)
+    if (isatty(STDERR_FILENO)) {
+        command_say("recorded %" PRIu64 " events and %" PRIu64 " samples in %s (%s)", totals.events,
+                    totals.samples, destination_name(destination),
+                    units_size(destination_size(destination)).text);
+    }
+}
+
+/* Returns false if the recording is nowhere. */
+static bool summarise_link(const struct destination_options *options,
+                           const struct link_totals *link)
+{
+    if (link->refused) {
+        command_say("%s", link->refusal.text);
+    } else if (!link->delivered_bytes) {
+        command_say("nothing reached %s; start 'ipcprof collect --listen URL' there first",
+                    options->link.url);
+    } else if (link->dropped_events || link->queued_bytes) {
+        command_say("%" PRIu64 " events%s did not reach %s, as the link was slow or lost",
+                    link->dropped_events, link->queued_bytes ? " and the recording's end" : "",
+                    options->link.url);
+    }
+    return options->path || link->delivered_bytes;
+}
+
+static bool record(struct recording_run *run, struct error *error)
+{
+    capture_begin(run->capture, run->destination.sink);
+    while (capture_step(run->capture)) {
+        if (run->control)
+            control_server_poll(run->control);
+    }
+    return capture_finish(run->capture, error);
+}
+
+static int run_record(int argc, char **argv)
+{
+    struct recording_run run = {0};
+    struct error error;
+    int status;
+
+    record_plan_parse(&run.plan, argc, argv);
+
+    bool started = start(&run, &status, &error);
+    bool stored = started && record(&run, &error);
+
+    if (run.control)
+        control_server_close(run.control, stored ? NULL : &error);
+    if (stored)
+        summarise(&run);
+    else
         command_fail(&error);
-    if (capture)
-        capture_destroy(capture);
-    file_sink_close(&file);
-    vec_free(&settings.trace_only);
-    return status;
+
+    /* The link goes on delivering meanwhile. */
+    int command_status = started ? capture_wait(run.capture) : status;
+    struct link_totals link = destination_close(&run.destination);
+
+    if (started && run.plan.destination.link.url)
+        stored &= summarise_link(&run.plan.destination, &link);
+    if (run.capture)
+        capture_destroy(run.capture);
+    record_plan_free(&run.plan);
+    return stored ? command_status : status;
 }
 
 const struct command record_command = {
     .name = "record",
     .topic = TOPIC_RECORD,
-    .summary = "run a command and record the IPC of it and its descendants",
+    .summary = "run a command, and record the IPC of it and its descendants",
     .operands = "-- COMMAND...",
-    .description = "Runs COMMAND and records it.\n",
-    .example = "ipcprof record -- firefox-esr\n",
-    .options = options,
+    .description = "Runs COMMAND with the agent preloaded, until it exits. Ctrl-C, --duration and\n"
+                   "'ipcprof ctl stop' finish the file and then end the command. An existing FILE\n"
+                   "becomes FILE.old. The exit status is the command's; 125 if recording failed,\n"
+                   "126 if the command cannot be run, and 127 if it is not found.\n",
+    .example = "ipcprof record -- firefox-esr\n"
+               "ipcprof record --trigger '*>200ms' --max-size 100M -- ./server\n",
+    .options = record_options,
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .takes_command = true,
-    .run = run,
+    .run = run_record,
 };

@@ -18,6 +18,7 @@ enum {
     CHUNK_MAX_TABLE_SIZE = 2 << 20, /* unpacked, for the kinds below CHUNK_FIRST_TRACE */
     CHUNK_MAX_ROWS = 8192,
     CHUNK_MAX_END_SIZE = 1024,
+    CHUNK_MAX_END_TEXT = 250, /* a closing chunk has room for three */
 };
 
 /* No time or duration in a recording is further from 0, so that sums of a few cannot overflow. */
@@ -72,6 +73,12 @@ bool chunk_find(const uint8_t *bytes, size_t size, size_t *offset, struct chunk_
 /* The message of the chunk at `bytes`, or NULL. Release it with chunk_free_message(). */
 void *chunk_unpack(const uint8_t *bytes, size_t size, const ProtobufCMessageDescriptor *descriptor);
 void chunk_free_message(void *message);
+
+/* A text for a Segment message, cut to fit. NULL is empty. */
+static inline ProtobufCBinaryData chunk_end_text(const char *text)
+{
+    return (ProtobufCBinaryData){text ? strnlen(text, CHUNK_MAX_END_TEXT) : 0, (uint8_t *)text};
+}
 
 /* TIME_UNKNOWN is not special here: it becomes -TIME_LIMIT. */
 static inline int64_t time_clamp(int64_t time)

@@ -15,9 +15,9 @@
 enum {
     /* The limit is on disk blocks, of which the file system takes one or two for itself. */
     DISK_BLOCK = 4096,
-    /* Wrapping costs the oldest segment, so at least three quarters of the file stay useful. */
-    SEGMENTS_IN_A_FILE = 8,
 };
+
+#define GAP_OVERWRITTEN "older data was overwritten to stay within --max-size"
 
 static bool cannot_write(const struct file_sink *sink, struct error *error)
 {
@@ -96,12 +96,16 @@ static enum sink_result put(struct sink *base, const void *chunk, size_t size, s
     return SINK_FAILED;
 }
 
-static uint64_t usable_limit(uint64_t limit)
+void file_sink_set_limit(struct file_sink *sink, uint64_t limit, enum on_full on_full)
 {
     struct rlimit allowed;
 
-    limit = limit / DISK_BLOCK * DISK_BLOCK - 2 * DISK_BLOCK;
-    return getrlimit(RLIMIT_FSIZE, &allowed) == 0 ? MIN(limit, allowed.rlim_cur) : limit;
+    sink->limit = (MAX(limit, FILE_SINK_MIN_LIMIT) / DISK_BLOCK - 2) * DISK_BLOCK;
+    if (getrlimit(RLIMIT_FSIZE, &allowed) == 0)
+        sink->limit = MIN(sink->limit, allowed.rlim_cur);
+    sink->on_full = on_full;
+    sink->sink.segment_size = sink->limit / SEGMENTS_IN_A_FILE;
+    sink->sink.gap_reason = on_full == ON_FULL_WRAP ? GAP_OVERWRITTEN : NULL;
 }
 
 static int create(const struct file_sink *sink)
@@ -143,12 +147,8 @@ bool file_sink_open(struct file_sink *sink, const char *path, uint64_t limit, en
         .path = memory_format("%s", path),
         .fd = -1,
         .regular = !exists || S_ISREG(status.st_mode),
-        .on_full = on_full,
-        .limit = usable_limit(limit),
     };
-    if (on_full == ON_FULL_WRAP)
-        sink->sink.gap_reason = "older data was overwritten to stay within --max-size";
-    sink->sink.segment_size = sink->limit / SEGMENTS_IN_A_FILE;
+    file_sink_set_limit(sink, limit, on_full);
     if (!sink->regular && !S_ISDIR(status.st_mode) && on_full == ON_FULL_WRAP)
         return error_set(error, "cannot wrap in %s, which is no regular file; name one with -o",
                          path);

@@ -9,7 +9,9 @@ enum on_full {
 };
 
 enum {
-    FILE_SINK_MIN_LIMIT = 64 * 1024
+    FILE_SINK_MIN_LIMIT = 64 * 1024,
+    /* Wrapping costs the oldest segment, so about three quarters of the file stay useful. */
+    SEGMENTS_IN_A_FILE = 8,
 };
 
 struct file_sink {
@@ -33,6 +35,9 @@ struct file_sink {
  * the sink must be closed. */
 bool file_sink_open(struct file_sink *sink, const char *path, uint64_t limit, enum on_full on_full,
                     struct error *error);
+
+/* Changes the limit of a sink that has not been started. */
+void file_sink_set_limit(struct file_sink *sink, uint64_t limit, enum on_full on_full);
 
 /* Moves an existing file to PATH.old, and begins the new one. */
 bool file_sink_start(struct file_sink *sink, struct error *error);

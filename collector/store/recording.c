@@ -97,6 +97,7 @@ static bool read_segment(struct loader *loader, const struct chunk_header *heade
     loader->segment = header->segment;
     loader->next_index = 0;
     loader->event_weight = segment->events_before;
+    loader->damaged |= segment->interrupted;
     loader->ended = header->kind == CHUNK_END;
     return true;
 }

@@ -109,8 +109,7 @@ void source_close(struct recording_source *source)
     map_free(&source->threads);
 }
 
-/* Lets go of pages that have been read, so that a long file does not stay resident. */
-static void release(const struct recording_source *source, size_t start, size_t end)
+void source_release(const struct recording_source *source, size_t start, size_t end)
 {
     start -= start % FAULT_AROUND;
     if (source->mapped)
@@ -135,7 +134,7 @@ chunk_list source_list_chunks(const struct recording_source *source)
         vec_push(&chunks, chunk);
         chunk.offset += sizeof(chunk.header) + chunk.header.size;
         if (chunk.offset - released >= READ_SIZE) {
-            release(source, released, chunk.offset);
+            source_release(source, released, chunk.offset);
             released = chunk.offset;
         }
     }
@@ -156,6 +155,6 @@ void *source_unpack(const struct recording_source *source, size_t offset,
     void *message = chunk_unpack(chunk, source->size - offset, descriptor);
 
     if (header.size >= PAGE)
-        release(source, offset, offset + sizeof(header) + header.size);
+        source_release(source, offset, offset + sizeof(header) + header.size);
     return message;
 }

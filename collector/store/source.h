@@ -39,6 +39,9 @@ void source_close(struct recording_source *source);
 /* The undamaged chunks in the order that they were written. */
 chunk_list source_list_chunks(const struct recording_source *source);
 
+/* Lets go of pages that have been read, so that a long file does not stay resident. */
+void source_release(const struct recording_source *source, size_t start, size_t end);
+
 /* As chunk_unpack(). */
 void *source_unpack(const struct recording_source *source, size_t offset,
                     const ProtobufCMessageDescriptor *descriptor);

@@ -9,7 +9,6 @@ enum {
     SEGMENT_BYTES_A_ROW = 16,
     MIN_ROWS = 256,
     MAX_STANDING_NOTICES = 1024,
-    MAX_SEGMENT_TEXT = 250, /* three such texts fit CHUNK_MAX_END_SIZE */
 };
 
 struct segment {
@@ -71,11 +70,6 @@ static enum sink_result send(struct writer *writer, struct chunk_header header,
     return result;
 }
 
-static ProtobufCBinaryData segment_text(const char *text)
-{
-    return (ProtobufCBinaryData){text ? strnlen(text, MAX_SEGMENT_TEXT) : 0, (uint8_t *)text};
-}
-
 static void send_segment(struct writer *writer, enum chunk_kind kind, const char *end_reason)
 {
     Rec__Segment message = REC__SEGMENT__INIT;
@@ -84,12 +78,12 @@ static void send_segment(struct writer *writer, enum chunk_kind kind, const char
     message.start_realtime = writer->info.start_realtime;
     message.sample_interval = writer->info.sample_interval;
     message.trace = writer->info.trace;
-    message.program = segment_text(writer->info.program);
+    message.program = chunk_end_text(writer->info.program);
     message.start = writer->segment.start;
     message.events_before = writer->segment.events_before;
     message.previous_chunks = writer->segment.previous_chunks;
-    message.gap_reason = segment_text(writer->sink->gap_reason);
-    message.end_reason = segment_text(end_reason);
+    message.gap_reason = chunk_end_text(writer->sink->gap_reason);
+    message.end_reason = chunk_end_text(end_reason);
     send(writer, (struct chunk_header){.kind = kind}, &message.base);
 }
 

@@ -1,0 +1,9 @@
+/* The `ipcprof ctl` end of the control socket. */
+#pragma once
+
+#include "collector/base/error.h"
+#include "control.pb-c.h"
+
+/* Asks the collector at `url` or, if that is NULL, the user's only one. Fails if it cannot be
+ * reached or could not do what was asked. Free the reply with ctl__reply__free_unpacked(). */
+Ctl__Reply *control_ask(const char *url, const Ctl__Request *request, struct error *error);

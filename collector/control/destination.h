@@ -1,0 +1,39 @@
+/* Where a recording goes: a file, a link or both, and all of it or only what triggers choose. */
+#pragma once
+
+#include "collector/control/link.h"
+#include "collector/store/trigger_sink.h"
+
+struct destination_options {
+    const char *path;         /* or NULL */
+    struct link_options link; /* its URL may be NULL; its limit is the file's too */
+    int64_t longest_trigger;  /* negative without triggers */
+};
+
+struct destination {
+    struct sink both;  /* first, so that its callback can find the destination */
+    struct sink *sink; /* what the writer is given */
+    struct destination_options options;
+    struct file_sink file;
+    struct link *link;
+    struct trigger_sink trigger;
+    uint64_t written; /* bytes, overwritten ones too */
+};
+
+/* Disturbs nothing until it is started. After a failure, too, it must be closed. It must not move.
+ */
+bool destination_open(struct destination *destination, const struct destination_options *options,
+                      struct error *error);
+bool destination_start(struct destination *destination, struct error *error);
+
+/* Delivers what a link still holds, and returns how that went. */
+struct link_totals destination_close(struct destination *destination);
+
+/* Any thread may ask these. */
+const char *destination_name(const struct destination *destination);
+uint64_t destination_size(const struct destination *destination);
+uint64_t destination_written(const struct destination *destination);
+
+/* For the writing thread: copies what is stored, and what is held for a trigger, as a recording of
+ * its own. */
+bool destination_dump(struct destination *destination, const char *path, struct error *error);
