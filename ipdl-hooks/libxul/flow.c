@@ -238,7 +238,8 @@ static bool make_pass(struct flow *flow, size_t pass)
             before->locations[i] = join_location(flow, *node, i, pass);
         before->reached = true;
         after = step(flow, *node);
-        changed |= memcmp(after.locations, flow->after[*node].locations, sizeof(after.locations));
+        changed |=
+            memcmp(after.locations, flow->after[*node].locations, sizeof(after.locations)) != 0;
         flow->after[*node] = after;
     }
     return changed;
