@@ -144,9 +144,8 @@ static void take_packet(struct cutter *cutter, size_t offset, const struct pt_pa
     case ppt_tip_pgd:
         take_address(cutter, offset, packet);
         break;
-    case ppt_tnt_8:
-    case ppt_tnt_64:
-        if (!cutter->has_owner)
+    case ppt_psbend:
+        if (!cutter->has_owner && cutter->last_ip)
             take_entry(cutter, offset, packet);
         break;
     case ppt_psb:

@@ -108,7 +108,8 @@ static bool take_disable(struct flow *flow, uint64_t target)
 static bool take_enable(struct flow *flow, uint64_t address)
 {
     /* Some processors put a FUP in a PSB+ just before tracing is enabled (erratum BDM70). */
-    if (flow->running && flow_instructions(flow) != flow->period_instructions)
+    if (flow->running &&
+        (flow->has_interrupt || flow_instructions(flow) != flow->period_instructions))
         return false;
     flow->enabled = true;
     flow->has_interrupt = false;
@@ -158,6 +159,7 @@ static bool take_ip_packet(struct flow *flow, const struct pt_packet *packet)
 static void begin_psb(struct flow *flow, const uint8_t *start)
 {
     flow->period = start;
+    flow->period_instructions = flow_instructions(flow);
     flow->in_psb = true;
     flow->psb_has_address = false;
     flow->has_interrupt = false;
@@ -214,6 +216,11 @@ static inline void take_timing(struct flow *flow, const struct pt_packet *packet
     }
 }
 
+static inline bool is_overflow(const uint8_t *at)
+{
+    return at[0] == 0x02 && at[1] == 0xf3;
+}
+
 /* Returns whether the packet fits the code. */
 static bool take_packet(struct flow *flow, struct input *input, const struct pt_packet *packet)
 {
@@ -246,6 +253,13 @@ static bool take_packet(struct flow *flow, struct input *input, const struct pt_
         if (packet->type == ppt_ptw ? packet->payload.ptw.ip : packet->payload.exstop.ip)
             flow->fup_role = FUP_STATUS;
         break;
+    case ppt_cyc:
+        /* An overflow may have cut it short (erratum SKD007). */
+        if (flow->config.family && input->at < input->end && is_overflow(input->at - 1) &&
+            hand_over_to_libipt(flow, input))
+            break;
+        take_timing(flow, packet);
+        break;
     default:
         take_timing(flow, packet);
         break;
@@ -268,6 +282,12 @@ static bool take_common_packets(struct flow *flow, struct input *input)
             at++;
         } else if (!first) {
             at++;
+        } else if ((first & 3) == OPCODE_CYC && !((first & 4) && (at[1] & 1)) && !is_overflow(at + 1)) {
+            /* Bit 2 of its first byte and bit 0 of each later one say that another follows. */
+            flow->timing.cycles += first >> 3 | (first & 4 ? (unsigned)at[1] >> 1 << 5 : 0);
+            flow->tsc = timing_tsc(&flow->timing, &flow->config);
+            flow->time_moved = flow->tsc != 0;
+            at += first & 4 ? 2 : 1;
         } else if ((first & OPCODE_IP_MASK) == OPCODE_TIP && (first >> 5) - 1 < pt_ipc_sext_48) {
             struct pt_packet_ip ip = {.ipc = first >> 5};
 
@@ -358,6 +378,7 @@ void flow_feed(struct flow *flow, const struct flow_packets *packets)
     }
     flow->config = *packets->config;
     flow->clock = packets->clock;
+    flow->line.tsc = 0;
     if (!flow->graph) {
         flow->graph = flow->client->graph(flow->client, flow->time);
         if (flow->running)

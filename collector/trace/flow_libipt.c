@@ -190,8 +190,7 @@ enum libipt_result flow_decode_with_libipt(struct flow *flow, const uint8_t *end
 
     pt_blk_free_decoder(engine.decoder);
     flow->keeps_graph = false;
-    if (status != -pte_nomap)
-        take_back_unproven(flow);
+    take_back_unproven(flow);
     if (status == -pte_eos && !engine.to_skip)
         return LIBIPT_DECODED;
     if (flow_instructions(flow) == before)

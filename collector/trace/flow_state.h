@@ -29,12 +29,20 @@ enum fup_role {
     FUP_RESUME, /* after an overflow */
 };
 
+/* A short, straight part of the clock map, which spares a search for each timing packet. */
+struct clock_line {
+    uint64_t tsc; /* 0 if there is none */
+    int64_t time;
+    uint64_t rise; /* over its length */
+};
+
 struct flow {
     struct flow_client *client;
     enum flow_engine engine;
     struct flow_status status;
     struct trace_config config;
     const struct clock_map *clock;
+    struct clock_line line;
 
     /* Where the thread is. While it runs, `address` is the next instruction. */
     struct graph *graph;

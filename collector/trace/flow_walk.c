@@ -5,14 +5,29 @@ enum {
     /* Steps wait for the next time so that it can be shared among them, but not for ever. */
     MAX_WAITING_STEPS = 1 << 19,
     MAX_OUTCOMES = 47,
+    CLOCK_LINE_BITS = 16,
 };
+
+static inline int64_t packet_time(struct flow *flow)
+{
+    struct clock_line *line = &flow->line;
+
+    if (!line->tsc || (flow->tsc - line->tsc) >> CLOCK_LINE_BITS) {
+        int64_t end = timing_time(flow->clock, flow->tsc + (1 << CLOCK_LINE_BITS));
+
+        line->tsc = flow->tsc;
+        line->time = timing_time(flow->clock, flow->tsc);
+        line->rise = end > line->time ? (uint64_t)(end - line->time) : 0;
+    }
+    return line->time + (int64_t)((flow->tsc - line->tsc) * line->rise >> CLOCK_LINE_BITS);
+}
 
 int64_t flow_now(struct flow *flow)
 {
     if (!flow->tsc)
         return flow->time + (int64_t)flow->step_instructions;
 
-    int64_t time = timing_time(flow->clock, flow->tsc);
+    int64_t time = packet_time(flow);
 
     /* The time that the flow was created with was only a rough one. */
     if (!flow->status.timed && !flow_instructions(flow) && !flow->gap)

@@ -7,6 +7,7 @@
 #include "collector/trace/format.h"
 
 enum {
+    OPCODE_CYC = 0x03,
     OPCODE_TIP = 0x0d,
     OPCODE_TIP_PGE = 0x11,
     OPCODE_FUP = 0x1d,

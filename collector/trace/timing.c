@@ -79,13 +79,6 @@ bool timing_update(struct timing *timing, const struct trace_config *config,
     }
 }
 
-uint64_t timing_tsc(const struct timing *timing, const struct trace_config *config)
-{
-    if (!timing->base || !timing->cycles || !timing->core_ratio)
-        return timing->base;
-    return timing->base + timing->cycles * config->nominal_ratio / timing->core_ratio;
-}
-
 int64_t timing_time(const struct clock_map *clock, uint64_t tsc)
 {
     uint64_t high_bits = clock->pairs.count ? clock->pairs.items[0].ticks & ~TSC_PACKET_MASK : 0;

@@ -24,7 +24,12 @@ bool timing_update(struct timing *timing, const struct trace_config *config,
                    const struct pt_packet *packet);
 
 /* The low 56 bits of the TSC, or 0 before the first TSC packet. */
-uint64_t timing_tsc(const struct timing *timing, const struct trace_config *config);
+static inline uint64_t timing_tsc(const struct timing *timing, const struct trace_config *config)
+{
+    if (!timing->base || !timing->cycles || !timing->core_ratio)
+        return timing->base;
+    return timing->base + timing->cycles * config->nominal_ratio / timing->core_ratio;
+}
 
 /* The recording's time for such a value. */
 int64_t timing_time(const struct clock_map *clock, uint64_t tsc);

@@ -165,19 +165,12 @@ static int64_t next_edge(const struct trace_walker *walker)
                            : walker->spans.items[walker->span].start - 1;
 }
 
-/* Time is shared evenly among the instructions of a run. A block goes with its first one. */
-static void take_run(struct flow_client *client, const struct flow_run *run)
+/* Cuts a run at the edges of the spans. A block goes with its first instruction. */
+static void divide_run(struct trace_walker *walker, const struct flow_run *run, double pace)
 {
-    struct trace_walker *walker = (struct trace_walker *)client;
-    struct trace_step step = {
-        .base = run->span.start,
-        .pace = (double)(run->span.end - run->span.start) / (double)run->instructions,
-    };
+    struct trace_step step = {.base = run->span.start, .pace = pace};
     uint64_t done = 0;
 
-    if (walker->gap.reason)
-        end_gap(walker, run->span.start);
-    tell_stored_gaps(walker, run->span.start);
     for (size_t first = 0, end; first < run->count; first = end) {
         step.offset = (double)done * step.pace;
         advance(walker, step.base + (int64_t)step.offset);
@@ -190,6 +183,24 @@ static void take_run(struct flow_client *client, const struct flow_run *run)
             done += run->blocks[end++]->count;
         take_blocks(walker, run->blocks + first, end - first, step);
     }
+}
+
+/* Time is shared evenly among the instructions of a run. With CYC packets a run is a few blocks, so
+ * the usual case is kept short. */
+static void take_run(struct flow_client *client, const struct flow_run *run)
+{
+    struct trace_walker *walker = (struct trace_walker *)client;
+    int64_t start = run->span.start;
+    double pace = (double)(run->span.end - start) / (double)(int64_t)run->instructions;
+
+    if (walker->gap.reason)
+        end_gap(walker, start);
+    if (walker->next_stored_gap < walker->choice->stream->gaps.count)
+        tell_stored_gaps(walker, start);
+    if (walker->visitor->enter && next_edge(walker) >= run->span.end)
+        call_stack_run(&walker->stack, run->blocks, run->count, start, 0, pace);
+    else
+        divide_run(walker, run, pace);
     walker->reached = run->span.end;
 }
 
