@@ -298,9 +298,11 @@ static void enter_gap(struct call_stack *stack, const struct flow_stop *stop,
                       struct trace_moment moment)
 {
     bool called = stack->last_kind == BLOCK_CALL || stack->last_kind == BLOCK_INDIRECT_CALL;
+    bool returns_to_gap = stop->gap == GAP_RETURN_LOST && stack->frames.count > 1 &&
+                          top(stack)[-1].function == FUNCTION_GAP;
 
-    /* Only these two leave the frames below as they were. */
-    if (stop->gap != GAP_UNTRACED && stop->gap != GAP_MISSING_CODE) {
+    /* Only these leave the frames below as they were. */
+    if (stop->gap != GAP_UNTRACED && stop->gap != GAP_MISSING_CODE && !returns_to_gap) {
         lose_frames(stack, moment);
         return;
     }

@@ -1,6 +1,10 @@
 /* Reads the packets, and has the graph walked for those that say where the thread went. */
 #include "collector/trace/flow_state.h"
 
+enum {
+    MAX_PSB_PLUS = 256
+};
+
 /* One buffer of packets. */
 struct input {
     const uint8_t *begin;
@@ -53,7 +57,10 @@ static bool hand_over_to_libipt(struct flow *flow, struct input *input)
 
     size_t size = (size_t)(input->end - flow->period);
     const uint8_t *end = flow->period + packets_find_psb(flow->period, size, PSB_SIZE);
-    enum libipt_result result = flow_decode_with_libipt(flow, end);
+    /* After an overflow, libipt looks as far as the next PSB+ to see where the thread went on. */
+    const uint8_t *psbend =
+        memmem(end, MIN((size_t)(input->end - end), MAX_PSB_PLUS), "\x02\x23", 2);
+    enum libipt_result result = flow_decode_with_libipt(flow, psbend ? psbend + 2 : end);
 
     flow->period = NULL;
     if (result == LIBIPT_STUCK)
@@ -282,7 +289,8 @@ static bool take_common_packets(struct flow *flow, struct input *input)
             at++;
         } else if (!first) {
             at++;
-        } else if ((first & 3) == OPCODE_CYC && !((first & 4) && (at[1] & 1)) && !is_overflow(at + 1)) {
+        } else if ((first & 3) == OPCODE_CYC && !((first & 4) && (at[1] & 1)) &&
+                   !is_overflow(at + 1)) {
             /* Bit 2 of its first byte and bit 0 of each later one say that another follows. */
             flow->timing.cycles += first >> 3 | (first & 4 ? (unsigned)at[1] >> 1 << 5 : 0);
             flow->tsc = timing_tsc(&flow->timing, &flow->config);

@@ -9,6 +9,7 @@ struct engine {
     struct pt_block_decoder *decoder;
     uint64_t to_skip;      /* instructions */
     bool progressed;       /* beyond those */
+    bool switched;         /* the flow has been stopped or resumed */
     bool after_decision;   /* the next block's address comes from a packet */
     unsigned direct_steps; /* since the last such block */
 };
@@ -26,6 +27,7 @@ static void confirm(struct engine *engine, uint64_t address, enum pt_exec_mode m
     uint64_t tsc;
 
     flow->next_mode = mode == ptem_unknown ? ptem_64bit : (uint8_t)mode;
+    engine->switched |= !flow->running;
     if (flow->running)
         flow_go(flow, address);
     else
@@ -94,6 +96,7 @@ static void stop(struct engine *engine, enum trace_gap_reason gap, uint64_t addr
     engine->direct_steps = 0;
     if (engine->to_skip)
         return;
+    engine->switched |= flow->running;
     if (!gap && flow->running)
         flow->block = graph_block(flow->graph, address, flow->mode);
     flow_stop(flow, gap, address);
@@ -169,10 +172,21 @@ static void take_back_unproven(struct flow *flow)
     }
 }
 
+/* A PSB+ with tracing off need not give the mode, without which libipt decodes no instruction. */
+static byte_vec copy_period(const struct flow *flow, const uint8_t *end)
+{
+    byte_vec packets = {0};
+
+    vec_resize(&packets, PSB_SIZE + 2);
+    packet_put_mode(packet_put_psb(packets.items), flow->mode);
+    vec_append(&packets, flow->period + PSB_SIZE, (size_t)(end - flow->period) - PSB_SIZE);
+    return packets;
+}
+
 enum libipt_result flow_decode_with_libipt(struct flow *flow, const uint8_t *end)
 {
-    struct pt_config config =
-        packets_config(&flow->config, flow->period, (size_t)(end - flow->period));
+    byte_vec packets = copy_period(flow, end);
+    struct pt_config config = packets_config(&flow->config, packets.items, packets.count);
     struct engine engine = {
         .flow = flow,
         .decoder = memory_check(pt_blk_alloc_decoder(&config)),
@@ -189,11 +203,12 @@ enum libipt_result flow_decode_with_libipt(struct flow *flow, const uint8_t *end
     int status = decode(&engine);
 
     pt_blk_free_decoder(engine.decoder);
+    vec_free(&packets);
     flow->keeps_graph = false;
     take_back_unproven(flow);
     if (status == -pte_eos && !engine.to_skip)
         return LIBIPT_DECODED;
-    if (flow_instructions(flow) == before)
+    if (flow_instructions(flow) == before && !engine.switched)
         return LIBIPT_STUCK;
     flow_stop(flow, status == -pte_nomap ? GAP_MISSING_CODE : GAP_BAD_TRACE, 0);
     return LIBIPT_FAILED;

@@ -1,0 +1,214 @@
+"""`import` and `export --format=perf`, with perf itself as the judge."""
+
+import random
+import re
+
+import perf_files as pf
+import pytest
+from support.sandbox import ROOT
+from support.tools import require
+from traced import addresses, history, perf_history, simulate
+
+REAL = "shared/data/quipper/perf.data.intel_pt-4.14"
+QUIPPER = next((above / REAL for above in ROOT.parents[:2] if (above / REAL).exists()), None)
+PID = 7
+
+
+@pytest.fixture(scope="module")
+def parts(module_box):
+    """The steps, the mappings and the packets of one run, and a list of those packets."""
+    steps = simulate(module_box, module_box.program("ptsim_workload"), "work",
+                     "--psb 400 --mtc 3 --noretcomp --switches 300 --ticks 50")
+    mappings, packets = pf.split((module_box.path / "perf.data").read_bytes())
+    module_box.ipcprof("import", "perf.data")
+    return steps, mappings, packets, module_box.json_lines("trace", "packets", "--limit", 0)
+
+
+def import_records(box, mappings, records, *flags, **options):
+    mmaps = [pf.mmap(PID, *mapping) for mapping in mappings]
+    (box.path / "in.data").write_bytes(pf.perf_data([pf.comm(PID, "work"), *mmaps, *records],
+                                                    **options))
+    return box.ipcprof("import", "in.data", *flags).stderr
+
+
+def by_thread(instructions):
+    threads = {}
+    for line in instructions:
+        threads.setdefault(line["tid"], []).append(int(line["ip"], 16))
+    return threads
+
+
+def perf_by_thread(box, path):
+    return {tid: [ip for ip, _ in steps] for tid, steps in perf_history(box, path).items()}
+
+
+def test_perf_decodes_an_export_as_we_do(box):
+    steps = simulate(box, box.program("ptsim_workload"), "work",
+                     "--psb 256 --mtc 3 --cyc --deferred-tips --interrupts 90 --switches 400")
+    box.ipcprof("import", "perf.data")
+    box.ipcprof("export", "--format=perf", "-o", "out.data")
+    ours = history(box)
+    start = int(box.json("report")["start_monotonic_ns"])
+    theirs, = perf_history(box, "out.data").values()
+
+    assert [ip for ip, _ in theirs] == addresses(ours) == steps
+    assert max(abs(start + line["time_ns"] - time) for line, (_, time) in zip(ours, theirs)) < 200
+
+    box.ipcprof("import", "out.data")
+    assert addresses(history(box)) == steps
+    assert (box.path / "recording.ipcprof.old").exists()
+
+
+def test_a_cpu_is_divided_among_its_threads(box, parts):
+    steps, mappings, packets, listed = parts
+    # Tracing starts again with a TSC packet each time that the thread is back on the CPU.
+    starts = [int(now["payload"], 16) for before, now in zip(listed, listed[1:])
+              if now["type"] == "TSC" and before["type"] == "TIP.PGD"]
+    records = [pf.mmap(PID + 1, *mapping) for mapping in mappings] + [pf.comm(PID + 1, "other")]
+    records.append(pf.switch(PID, 1, 0))
+    for turn, time in enumerate(starts):
+        records.append(pf.switch(PID + turn % 2, time - 2, 0, pf.SWITCH_OUT))
+        records.append(pf.switch(PID + 1 - turn % 2, time - 1, 0))
+    import_records(box, mappings, [*records, pf.auxtrace(packets, -1, cpu=0)], per_cpu=True)
+    ours = by_thread(history(box))
+
+    assert len(starts) > 10 and len(ours) == 2 and sum(map(len, ours.values())) == len(steps)
+    assert ours == perf_by_thread(box, "in.data")
+    assert box.json("trace", "stats")["instructions"] == len(steps)
+    box.ipcprof("export", "--format=perf", "-o", "out.data")
+    assert ours == perf_by_thread(box, "out.data")
+
+
+@pytest.mark.parametrize("pipe", [False, True])
+def test_buffers_may_end_inside_a_packet(box, parts, pipe):
+    steps, mappings, packets, _ = parts
+    import_records(box, mappings, [pf.auxtrace(packets[at:at + 101], PID, offset=at)
+                                   for at in range(0, len(packets), 101)], pipe=pipe)
+
+    assert addresses(history(box)) == steps
+
+
+def test_snapshots_that_overlap_count_once(box, parts):
+    steps, mappings, packets, _ = parts
+    import_records(box, mappings, [pf.auxtrace(packets[:2000], PID),
+                                   pf.auxtrace(packets[1000:], PID, offset=1000)], snapshot=True)
+    decoded = addresses(history(box))
+
+    assert len(steps) * 0.8 < len(decoded) <= len(steps) and decoded[-2000:] == steps[-2000:]
+    assert box.json("trace", "stats")["gap_reasons"] == {"buffer_full": 1}
+
+
+def test_a_full_buffer_is_a_gap_for_perf_too(box, parts):
+    steps, mappings, packets, listed = parts
+    cut = next(packet["offset"] for packet in listed[300:] if packet["type"] == "TIP")
+    import_records(box, mappings, [pf.truncation(PID, cut),
+                                   pf.auxtrace(packets[:cut] + packets[cut + 900:], PID)])
+    box.ipcprof("export", "--format=perf", "-o", "out.data")
+    decoded = addresses(history(box))
+
+    assert box.json("trace", "stats")["gap_reasons"] == {"buffer_full": 1}
+    assert decoded[:300] == steps[:300] and decoded[-2000:] == steps[-2000:]
+    assert perf_by_thread(box, "out.data")[PID][-2000:] == steps[-2000:]
+
+
+def test_code_that_replaces_other_code_holds_from_its_time(box, parts):
+    steps, mappings, packets, listed = parts
+    start, end, offset, _ = next(mapping for mapping in mappings if "ptsim_workload" in mapping[3])
+    last = max(int(packet["payload"], 16) for packet in listed if packet["type"] == "TSC")
+    late = pf.mmap(PID, start, end, offset, box.program("trace_scenes"), time=last + 10**6)
+    import_records(box, mappings, [late, pf.auxtrace(packets, PID)])
+
+    assert addresses(history(box)) == steps
+
+
+def test_binaries_are_found_by_build_id(box, parts):
+    steps, mappings, packets, _ = parts
+    own = next(mapping for mapping in mappings if "ptsim_workload" in mapping[3])
+    build_id = re.search(r"Build ID: (\w+)", box.run("readelf", "-n", own[3]).stdout)[1]
+    others = [mapping for mapping in mappings if mapping != own]
+    records = [pf.mmap(PID, *own[:3], "/bin/true", build_id=bytes.fromhex(build_id)),
+               pf.auxtrace(packets, PID)]
+
+    assert "/bin/true is another build" in import_records(box, others, records)
+    assert box.json("trace", "stats")["gap_reasons"]["missing_code"] > 0
+    for place, flags in (("root/bin/true", ["--symfs", "root"]),
+                         (f".debug/.build-id/{build_id[:2]}/{build_id[2:]}/elf", [])):
+        box.run("install", "-D", own[3], place)
+        assert "/bin/true" not in import_records(box, others, records, *flags)
+        assert addresses(history(box)) == steps
+
+
+@pytest.mark.parametrize("content, words", [
+    (b"", "is empty"),
+    (b"hello", "of no known format"),
+    (pf.perf_data([]), "perf record -e intel_pt//u"),
+    (pf.perf_data([pf.auxtrace(bytes(64), PID)]), "no branch after a PSB"),
+    (pf.perf_data([pf.record(81, bytes(8))]), "without perf's -z"),
+    (pf.perf_data([])[:200], "cut or damaged"),
+], ids=["empty", "text", "no trace", "no PSB", "compressed", "cut"])
+def test_bad_input_is_explained_and_costs_nothing(box, content, words):
+    (box.path / "input").write_bytes(content)
+    box.run("sh", "-c", "printf precious > recording.ipcprof")
+
+    assert words in box.ipcprof("import", "input", status=1).stderr
+    assert (box.path / "recording.ipcprof").read_text() == "precious"
+
+
+def test_a_damaged_file_gives_what_is_whole(box, parts):
+    steps, mappings, packets, _ = parts
+    import_records(box, mappings, [pf.auxtrace(packets, PID)])
+    whole = (box.path / "in.data").read_bytes()
+    (box.path / "in.data").write_bytes(whole[:-1500])
+
+    assert "both the input and" in box.ipcprof("import", "in.data", "-o", "in.data", status=1).stderr
+    assert "cut or damaged" in box.run("sh", "-c", "cat in.data | ipcprof import -").stderr
+    decoded = addresses(history(box))
+    assert len(decoded) > 1000 and decoded == steps[:len(decoded)]
+
+    pick = random.Random(1)
+    for _ in range(20):
+        damaged = bytearray(whole)
+        for at in pick.sample(range(8, len(whole)), 12):
+            damaged[at] = pick.randrange(256)
+        (box.path / "in.data").write_bytes(damaged)
+        assert box.ipcprof("import", "in.data", status=None).returncode in (0, 1)
+        box.ipcprof("trace", "calls")
+
+
+def perf_packets(text):
+    """Each buffer's (type, first word of its payload) from `perf report -D`, without padding."""
+    buffers = []
+    for line in text.splitlines():
+        if "Intel Processor Trace data" in line:
+            buffers.append([])
+        elif match := re.match(r"\.  [0-9a-f]{8}: .{48} (?!PAD)([A-Z][\w.]*) ?(\S*)", line):
+            buffers[-1].append(match.groups())
+    return buffers
+
+
+@pytest.mark.skipif(not QUIPPER, reason=f"../{REAL} is absent; it is not part of the project")
+def test_a_real_recording_agrees_with_perf(box):
+    (box.path / "real.data").write_bytes(QUIPPER.read_bytes())
+    said = box.ipcprof("import", "real.data").stderr
+    ours = box.json_lines("trace", "packets", "--limit", 0)
+    perf = [require("perf"), "report", "-f", "-D", "-i", "real.data"]
+    cpu0, cpu3 = perf_packets(box.run(*perf, errors="replace").stdout)
+
+    for name in ("/usr/bin/coreutils", "/lib64/ld-2.23.so", "/lib64/libc-2.23.so", "kallsyms"):
+        assert name in said
+    # The thread moved from CPU 3 to CPU 0.
+    assert [packet["type"] for packet in ours] == [kind for kind, _ in cpu3 + cpu0]
+    assert all(packet["payload"] == payload for packet, (kind, payload) in zip(ours, cpu3 + cpu0)
+               if kind in ("TSC", "MTC", "CBR", "TNT"))
+
+    # perf looks for an address's code at the next branch packet, and its error gives that time.
+    start = int(box.json("report")["start_monotonic_ns"])
+    branches = [packet for packet in ours if packet["type"][:3] in ("TNT", "TIP", "FUP")]
+    times = {}
+    for packet, following in zip(branches, branches[1:]):
+        times.setdefault(packet["payload"], []).append(start + following["time_ns"])
+    errors = box.run(perf[0], "script", "-f", "-i", "real.data", "--itrace=e", "--ns").stdout
+    theirs = re.findall(r"error type 1 time (\d+)\.(\d{9}) .* ip (\w+) code 5", errors)
+    assert len(theirs) > 100
+    for seconds, fraction, address in theirs:
+        assert min(abs(time - int(seconds + fraction)) for time in times[address]) <= 2
