@@ -50,7 +50,9 @@ static void print_explanation(const struct model *model, const struct explanatio
         uint32_t from_site = stack_from_site(model->catalog, stack, call->site);
 
         terminal_print(STYLE_PLAIN, "  caller: ");
-        print_stack(model, from_site ? from_site : stack, SYSCALL_NONE, 10, CALLER_FRAMES);
+        print_stack(model,
+                    from_site ? from_site : stack_without_libc_insides(model->catalog, stack),
+                    SYSCALL_NONE, 10, CALLER_FRAMES);
     }
     print_notes(explanation, told);
 }
@@ -70,19 +72,19 @@ void print_slowest_calls(const struct model *model, const struct filter *filter,
 {
     u32_vec calls = explain_slowest_calls(model, filter, count);
     struct explainer *explainer = explainer_create(model);
+    struct strtab told = {0};
 
     if (!calls.count)
         print_no_calls(model);
     vec_each (call, &calls) {
         struct explanation *explanation = explain_message(explainer, *call);
-        struct strtab told = {0};
 
         if (call != calls.items)
             putchar('\n');
         print_explanation(model, explanation, &told);
         explanation_destroy(explanation);
-        strtab_free(&told);
     }
+    strtab_free(&told);
     explainer_destroy(explainer);
     vec_free(&calls);
 }

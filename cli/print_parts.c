@@ -208,6 +208,18 @@ static void print_details(struct tree *tree, const struct explanation *explanati
     vec_free(&details);
 }
 
+/* Where no handler was seen, its parts are whatever the receiver did. */
+static struct words label_of(const struct model *model, const struct explanation *explanation,
+                             enum part part)
+{
+    const char *label = part_label(part);
+    const char *noun = strstr(label, "handler");
+
+    if (!noun || model->messages.items[explanation->message].phases[PHASE_HANDLE] != TIME_UNKNOWN)
+        return words_format("%s", label);
+    return words_format("%.*sreceiver%s", (int)(noun - label), label, noun + strlen("handler"));
+}
+
 static bool is_shown(const struct tree *tree, const struct explanation *explanation, enum part part)
 {
     int64_t least = tree->whole / (tree->depth ? DETAIL_DIVISOR : PART_DIVISOR);
@@ -233,7 +245,8 @@ static void print_parts(struct tree *tree, const struct explanation *explanation
         if (is_nested)
             descend(tree, --left);
         begin_line(tree, explanation->parts[part], is_cause ? STYLE_WARNING : STYLE_PLAIN);
-        terminal_print(is_cause ? STYLE_STRONG : STYLE_PLAIN, "%s", part_label(part));
+        terminal_print(is_cause ? STYLE_STRONG : STYLE_PLAIN, "%s",
+                       label_of(model, explanation, part).text);
         if (part >= PART_QUEUE && part <= PART_NESTED_CALL && explanation->receiver &&
             thread != explanation->receiver)
             terminal_print(STYLE_PLAIN, ", on %s", words_thread(model, thread).text);

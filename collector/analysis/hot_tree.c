@@ -10,6 +10,14 @@ enum {
 static uint32_t find_child(struct hot_tree *tree, uint32_t parent, uint32_t stack, int16_t syscall)
 {
     uint64_t key = (uint64_t)catalog_leaf(tree->catalog, stack)->name << 16 | (uint16_t)syscall;
+    const struct hot_node *caller = &tree->nodes.items[parent];
+
+    /* A function that calls itself is one place. */
+    if (parent && syscall == SYSCALL_NONE &&
+        catalog_leaf(tree->catalog, caller->stack)->name ==
+            catalog_leaf(tree->catalog, stack)->name)
+        return parent;
+
     uint32_t node = (uint32_t)map_get(&tree->by_function, parent, key);
 
     if (!node) {

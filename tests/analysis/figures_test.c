@@ -140,12 +140,55 @@ TEST(a_child_that_escaped_the_agent_is_named)
     story_free(&story);
 }
 
+static void tell_call(struct story *story, const char *name, uint32_t from, double start,
+                      double end)
+{
+    uint64_t id = (uint64_t)start;
+
+    story_event(story, start, from, EVENT_CALL_BEGIN, from, id, name);
+    story_event(story, start + 1, from + 1, EVENT_HANDLE_BEGIN, from, id, name);
+    story_event(story, end - 1, from + 1, EVENT_HANDLE_END, from, id, NULL);
+    story_event(story, end, from, EVENT_CALL_END, from, id, NULL);
+}
+
+TEST(what_software_tracing_slowed_is_in_no_latency_figure)
+{
+    struct story story;
+
+    story_begin(&story, 3);
+    story.info.trace = TRACE_SOFT;
+    story_event(&story, 10, 1, EVENT_CALL_BEGIN, 1, 1, "Outer");
+    story_event(&story, 11, 2, EVENT_HANDLE_BEGIN, 1, 1, "Outer");
+    story_event(&story, 12, 2, EVENT_SEND, 9, 1, "Early");
+    story_event(&story, 13, 3, EVENT_HANDLE_BEGIN, 9, 1, "Early");
+    story_event(&story, 14, 3, EVENT_HANDLE_END, 9, 1, NULL);
+    story_event(&story, 15, 2, EVENT_SEND, 9, 2, "HeldUp");
+    tell_call(&story, "Traced", 2, 20, 50);
+    vec_push(&story.traced, (struct traced_span){3, MS(21), MS(49)});
+    story_event(&story, 51, 3, EVENT_HANDLE_BEGIN, 9, 2, "HeldUp");
+    story_event(&story, 52, 3, EVENT_HANDLE_END, 9, 2, NULL);
+    story_event(&story, 53, 2, EVENT_HANDLE_END, 1, 1, NULL);
+    story_event(&story, 54, 1, EVENT_CALL_END, 1, 1, NULL);
+    tell_call(&story, "Later", 2, 60, 70);
+
+    const struct model *model = story_end(&story, 100);
+    struct latencies latencies = latencies_collect(model, NULL);
+
+    assert_int_equal(latencies.sync.count, 1);
+    assert_string_equal(catalog_text(model->catalog, latencies.sync.items[0].name), "Later");
+    assert_int_equal(latencies.async.count, 1);
+    assert_string_equal(catalog_text(model->catalog, latencies.async.items[0].name), "Early");
+    latencies_free(&latencies);
+    story_free(&story);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(percentiles_are_by_nearest_rank),
         cmocka_unit_test(runs_of_one_program_seldom_differ),
         cmocka_unit_test(real_changes_are_named),
+        cmocka_unit_test(what_software_tracing_slowed_is_in_no_latency_figure),
         cmocka_unit_test(budgets_are_read_from_the_right),
         cmocka_unit_test(function_names_lose_only_their_arguments),
         cmocka_unit_test(a_child_that_escaped_the_agent_is_named),

@@ -3,6 +3,7 @@
 #include "collector/analysis/words.h"
 #include "collector/store/chunk.h"
 #include "collector/store/writer.h"
+#include "collector/trace/store.h"
 #include "tests/support/unit.h"
 
 struct memory_sink {
@@ -77,6 +78,29 @@ static enum sink_result put(struct sink *sink, const void *chunk, size_t size, s
     return SINK_TAKEN;
 }
 
+/* Traces that hold only padding: they say when a thread was traced, and no more. */
+static void write_traces(const struct story *story, struct writer *writer)
+{
+    static const uint8_t padding[16];
+    static const struct trace_config config;
+    static const struct clock_map clock;
+    struct trace_store *store = trace_store_create(writer);
+
+    vec_each (span, &story->traced) {
+        trace_store_add(store, &(struct trace_stretch){
+                                   .thread = span->thread,
+                                   .process = span->thread,
+                                   .config = &config,
+                                   .clock = &clock,
+                                   .packets = padding,
+                                   .size = sizeof(padding),
+                                   .join = TRACE_JOIN_ENABLE,
+                                   .span = {span->start, span->end},
+                               });
+    }
+    trace_store_destroy(store);
+}
+
 static void write_file(struct story *story, int64_t end)
 {
     struct memory_sink sink = {.sink.put = put, .bytes = &story->file};
@@ -96,6 +120,7 @@ static void write_file(struct story *story, int64_t end)
         writer_add_switch(writer, change);
     vec_each (notice, &story->notices)
         writer_add_notice(writer, notice);
+    write_traces(story, writer);
     assert_true(writer_finish(writer, end, NULL, &error));
     writer_destroy(writer);
 }
@@ -122,5 +147,6 @@ void story_free(struct story *story)
     vec_free(&story->samples);
     vec_free(&story->switches);
     vec_free(&story->notices);
+    vec_free(&story->traced);
     vec_free(&story->file);
 }

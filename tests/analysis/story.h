@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/analysis/model.h"
+#include "collector/trace/stacks.h"
 
 #define MS(count) ((int64_t)((count)*1000000.0))
 
@@ -12,6 +13,7 @@ struct story {
     VEC(struct sample) samples;
     VEC(struct state_change) switches;
     VEC(struct notice) notices;
+    VEC(struct traced_span) traced;
     byte_vec file;
     struct model *model;
 };
