@@ -82,22 +82,24 @@ static void note_descriptors(struct msghdr *message)
     }
 }
 
-/* Any socket may bring descriptors, so this one looks at its result even where no tap does. */
-EXPORTED ssize_t recvmsg(int fd, struct msghdr *message, int flags)
+__attribute__((noinline)) static ssize_t tapped_recvmsg(int fd, struct msghdr *message, int flags)
 {
+    struct transfer transfer = {.fd = fd, .site = SITE};
     ssize_t result;
 
-    if (descriptor_is_ignored(fd)) {
-        result = next.recvmsg(fd, message, flags);
-    } else {
-        struct transfer transfer = {.fd = fd, .site = SITE};
-
-        transfer_begin(&transfer);
-        result = next.recvmsg(fd, message, flags);
-        transfer_read(&transfer, result > 0 ? message->msg_iov : NULL,
-                      result > 0 ? message->msg_iovlen : 0, flags, result);
-    }
-    if (result >= 0 && message->msg_controllen)
-        note_descriptors(message);
+    transfer_begin(&transfer);
+    result = next.recvmsg(fd, message, flags);
+    if (result < 0)
+        return transfer_read(&transfer, NULL, 0, flags, result);
+    transfer_read(&transfer, message->msg_iov, message->msg_iovlen, flags, result);
+    note_descriptors(message);
     return result;
+}
+
+/* Any socket may bring descriptors, so a call with room for them is watched even if no tap is. */
+EXPORTED ssize_t recvmsg(int fd, struct msghdr *message, int flags)
+{
+    if (descriptor_is_ignored(fd) && ((uintptr_t)message < TRANSFER_PAGE || !message->msg_controllen))
+        return next.recvmsg(fd, message, flags);
+    return tapped_recvmsg(fd, message, flags);
 }

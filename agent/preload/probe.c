@@ -12,6 +12,7 @@ enum {
     REACH = 1 << 30, /* half of a jump's, which leaves the other half for the library's own size */
     SEARCH_STEP = 1 << 22,
     STUB_ALIGNMENT = 16,
+    PATCH_PART_SIZE = 1024,
 };
 
 /* The function jumps to `enter`, as the replacement itself may be out of its reach. */
@@ -84,6 +85,26 @@ static void store_code(uint8_t *address, const void *code, size_t size)
     __atomic_store_n(word, value, __ATOMIC_RELEASE);
 }
 
+/* A trace decoder needs the code that ran, which is no longer the file's. */
+static void tell_collector(const uint8_t *code, size_t size)
+{
+    for (size_t done = 0; done < size; done += PATCH_PART_SIZE) {
+        size_t part = size - done < PATCH_PART_SIZE ? size - done : PATCH_PART_SIZE;
+        struct {
+            uint64_t address;
+            uint8_t bytes[PATCH_PART_SIZE];
+        } patch = {.address = (uintptr_t)code + done};
+
+        memcpy(patch.bytes, code + done, part);
+        ipcprof_agent_request(&(struct agent_request){
+            .topic = TOPIC_PATCH,
+            .payload = &patch,
+            .size = sizeof(patch.address) + part,
+            .fd = -1,
+        });
+    }
+}
+
 /* The pages stay executable throughout, as other threads may be running elsewhere in them. */
 bool probe_write(void *address, const void *code, size_t size)
 {
@@ -94,6 +115,7 @@ bool probe_write(void *address, const void *code, size_t size)
         return false;
     store_code(address, code, size);
     mprotect(page, offset + size, PROT_READ | PROT_EXEC);
+    tell_collector(address, size);
     return true;
 }
 

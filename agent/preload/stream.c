@@ -77,7 +77,9 @@ struct stream *stream_find(int fd)
 /* Here and in claim(), system calls go round any other library's mmap(), which may take a lock. */
 static void dismiss_tap(struct stream *stream)
 {
-    if (stream->tap && stream->tap->closed && !stream->changing)
+    if (!stream->tap)
+        return;
+    if (stream->tap->closed && !stream->changing)
         stream->tap->closed(&stream->shown);
     if (stream->shown.state)
         syscall(SYS_munmap, stream->shown.state, stream->tap->state_size);

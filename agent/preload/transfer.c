@@ -10,7 +10,6 @@
 #include "agent/preload/next.h"
 
 enum {
-    PAGE = 4096,
     OUTSIDE_STREAM = MSG_OOB | MSG_ERRQUEUE,
 };
 
@@ -41,11 +40,11 @@ static bool is_readable(const struct transfer *transfer, const void *data, size_
 
     if (!size)
         return true;
-    if (start < PAGE || start + size < start)
+    if (start < TRANSFER_PAGE || start + size < start)
         return false;
     if (transfer->stream->tap)
         return true;
-    for (uintptr_t page = start & -(uintptr_t)PAGE; page < start + size; page += PAGE) {
+    for (uintptr_t page = start & -(uintptr_t)TRANSFER_PAGE; page < start + size; page += TRANSFER_PAGE) {
         if (!page_is_readable(page))
             return false;
     }

@@ -5,6 +5,10 @@
 
 #include "agent/preload/stream.h"
 
+enum {
+    TRANSFER_PAGE = 4096 /* the first is never mapped */
+};
+
 /* Each is followed by the host's call, and then by transfer_wrote(), which returns `result`. */
 void transfer_write(struct transfer *transfer, const struct iovec *vector, int flags);
 void transfer_write_vectors(struct transfer *transfer, const struct iovec *vectors, size_t count);

@@ -9,7 +9,7 @@ enum {
     DIGITS = 10,
 };
 
-struct wire_ends wire_identify(const struct tap_stream *stream)
+struct wire_ends wire_identify(const struct tap_stream *stream, const char *server)
 {
     struct wire_ends ends = {0};
     struct ucred client = {0};
@@ -19,6 +19,8 @@ struct wire_ends wire_identify(const struct tap_stream *stream)
     if (stream->address[0]) {
         client.pid = getpid();
         ends.peer = wire_name("", stream->address);
+    } else if (stream->first == TAP_OUT) {
+        ends.peer = wire_name("", server);
     } else if (stream->accepted &&
                getsockopt(stream->fd, SOL_SOCKET, SO_PEERCRED, &client, &size) == 0 && client.pid) {
         ends.peer = wire_numbered_name("", "pid ", (uint32_t)client.pid);

@@ -16,10 +16,10 @@ struct wire_ends {
     ipcprof_name peer;             /* the server's address, or "pid N" for a client, or 0 */
 };
 
-/* Works out what both ends can know without a word between them, from the client's pid. On an
- * accepted socket it asks the kernel for that pid, as each of these protocols' servers has already.
- * No other system call is made there, and none that a sandbox refuses anywhere else. */
-struct wire_ends wire_identify(const struct tap_stream *stream);
+/* Works out what both ends can know without a word between them, from the client's pid. `server`
+ * names one that has no address. On an accepted socket, and only there, it asks the kernel for the
+ * client's pid: sandboxes that refuse this refuse accept() too. */
+struct wire_ends wire_identify(const struct tap_stream *stream, const char *server);
 
 /* Interns "SCOPE.MEMBER", or the member alone if the scope is empty. */
 ipcprof_name wire_name(const char *scope, const char *member);

@@ -12,6 +12,7 @@ enum {
     POP,
     UNREF,
     READ_WRITE,
+    GET_COMPLETED,
     GET_TYPE,
     GET_SERIAL,
     GET_INTERFACE,
@@ -24,7 +25,7 @@ enum {
     REMEMBERED_CALLS = 1024
 };
 
-int number_getter(void *message);
+int number_getter(void *object);
 const char *text_getter(void *message);
 
 static struct hook hooks[HOOK_COUNT];
@@ -109,7 +110,8 @@ static void pending_block(void *pending)
     bool is_new = wait_current.ticket != ticket;
     struct wait outer = wait_enter(FRAMEWORK_DBUS, HOOK_SITE, NULL);
 
-    if (call.pending == pending && call.serial && is_new)
+    if (call.pending == pending && call.serial && is_new &&
+        !HOOK_ORIGINAL(hooks[GET_COMPLETED], number_getter)(pending))
         wait_bind(ticket, call.name, 0);
     HOOK_ORIGINAL(hooks[PENDING_BLOCK], pending_block)(pending);
     wait_leave(outer, false);
@@ -215,6 +217,7 @@ static struct hook hooks[HOOK_COUNT] = {
     [POP] = HOOK("dbus_connection_pop_message", pop),
     [UNREF] = HOOK("dbus_message_unref", unref),
     [READ_WRITE] = HOOK("dbus_connection_read_write", read_write),
+    [GET_COMPLETED] = HOOK("dbus_pending_call_get_completed", NULL),
     [GET_TYPE] = HOOK("dbus_message_get_type", NULL),
     [GET_SERIAL] = HOOK("dbus_message_get_serial", NULL),
     [GET_INTERFACE] = HOOK("dbus_message_get_interface", NULL),

@@ -170,8 +170,8 @@ static void describe_request(struct event *event, const struct tap_chunk *chunk,
             : ticket_of_arrival(header->serial, event->name, header->sender);
     if (header->type == TYPE_SIGNAL)
         event->flags |= EXCHANGE_BROADCAST;
-    else if (!is_probed(chunk->site))
-        event->flags |= EXCHANGE_UNPROBED;
+    else
+        event->flags |= is_probed(chunk->site) ? EXCHANGE_LATE_WAIT : EXCHANGE_UNPROBED;
 }
 
 static void report(const struct tap_stream *stream, const struct tap_chunk *chunk,
@@ -279,7 +279,7 @@ static void on_bytes(struct tap_stream *stream, struct tap_chunk *chunk)
     const char *problem = NULL;
 
     if (side == WIRE_CLIENT && chunk->offset == 0)
-        connection->ends = wire_identify(stream);
+        connection->ends = wire_identify(stream, "D-Bus server");
     while (chunk->size && !problem) {
         problem = lane->authenticated ? read_message(stream, chunk, lane, connection->buffers[side])
                                       : read_line(connection, chunk, side);

@@ -148,7 +148,7 @@ static void on_bytes(struct tap_stream *stream, struct tap_chunk *chunk)
     uint8_t *buffer = connection->buffers[side];
 
     if (side == WIRE_CLIENT && chunk->offset == 0) {
-        connection->ends = wire_identify(stream);
+        connection->ends = wire_identify(stream, "Wayland compositor");
         connection->big_endian = chunk->data[0] != DISPLAY_ID;
         object_of(connection, DISPLAY_ID)->interface = interface_find("wl_display");
     }

@@ -184,16 +184,24 @@ static void describe_request(struct tap_stream *stream, const struct tap_chunk *
     libxcb_sending(event);
 }
 
+/* Only the low 16 bits of a request's number come back. Clients see to it that they never lap
+ * unheard, and no request is answered before it is sent. */
+static void note_sequence(struct connection *connection, uint16_t low_bits)
+{
+    uint64_t sequence = connection->answered + (uint16_t)(low_bits - connection->answered);
+
+    if (sequence > connection->lanes[WIRE_CLIENT].count && sequence > UINT16_MAX)
+        sequence -= UINT16_MAX + 1;
+    connection->answered = sequence;
+}
+
 static void describe_response(struct connection *connection, struct event *event)
 {
     const struct lane *lane = &connection->lanes[WIRE_SERVER];
     uint8_t code = lane->head[0] & (uint8_t)~RESPONSE_WAS_SENT;
 
-    /* Only the low 16 bits of a request's number come back, and clients see to it that they never
-     * lap unheard. */
     if (code != RESPONSE_KEYMAP_NOTIFY)
-        connection->answered +=
-            (uint16_t)(u16_at(connection, lane, RESPONSE_AT_SEQUENCE) - connection->answered);
+        note_sequence(connection, u16_at(connection, lane, RESPONSE_AT_SEQUENCE));
     if (lane->head[0] <= RESPONSE_REPLY) {
         event->flags |= EXCHANGE_REPLY;
         event->aux[EXCHANGE_REQUEST] =
@@ -254,7 +262,7 @@ static void on_bytes(struct tap_stream *stream, struct tap_chunk *chunk)
     struct lane *lane = &connection->lanes[side];
 
     if (side == WIRE_CLIENT && chunk->offset == 0)
-        connection->ends = wire_identify(stream);
+        connection->ends = wire_identify(stream, "X server");
     while (chunk->size) {
         if (!lane->size) {
             lane->size = measure(connection, side, chunk);
