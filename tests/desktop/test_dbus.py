@@ -22,24 +22,27 @@ def service(box, name="test.Service", program="libdbus_service", style="dispatch
     return in_background(box.program(program), name, style)
 
 
-def monitored(text):
-    """What dbus-monitor printed, as (kind, serial, name). Replies have no name there."""
+def monitored(lines):
+    """What dbus-monitor printed, as (name, serial). It gives a return no name, an error no serial."""
     seen = []
-    for kind, serial, rest in re.findall(r"^(method call|method return|signal|error) (?=.*? serial=(\d+)|)(.*)",
-                                         text, re.MULTILINE):
-        if kind == "error":
-            seen.append(("error", re.search(r"error_name=(\S+)", rest)[1]))
-        elif kind == "method return":
-            seen.append(("return", serial))
-        elif match := re.search(r"interface=(\S+); member=(\S+)", rest):
-            seen.append((f"{match[1]}.{match[2]}", serial))
+    for line in lines:
+        fields = dict(re.findall(r"(\w+)=([^\s;]+)", line))
+        if line.startswith("error "):
+            seen.append(("error", fields["error_name"]))
+        elif line.startswith("method return "):
+            seen.append(("return", fields["serial"]))
+        elif line.startswith(("method call ", "signal ")):
+            seen.append((f"{fields['interface']}.{fields['member']}", fields["serial"]))
     return seen
 
 
 @pytest.mark.parametrize("daemon", ["outside", "recorded"])
 def test_calls_of_each_library_pair_with_their_service(box, daemon):
-    script = in_background(*bus_command(box)) if daemon == "recorded" else start_bus(box) or ""
-    script += service(box)
+    script = service(box)
+    if daemon == "recorded":
+        script = in_background(*bus_command(box)) + script
+    else:
+        start_bus(box)
     for tool, command in CLIENTS.items():
         require(tool)
         script += f"{command.format('Quick')}; ! {command.format('Missing')}\n"
@@ -54,8 +57,8 @@ def test_calls_of_each_library_pair_with_their_service(box, daemon):
         assert (call["framework"], call["kind"]) == ("dbus", "sync")
         assert call["sender"]["tid"] == call["sender"]["pid"] == reply["receiver"]["tid"]
         assert reply["sender"]["pid"] == call["receiver"]["pid"]
-        assert reply["name"] in (call["name"].replace("test.Work.Missing", ""),
-                                 "org.freedesktop.DBus.Error.UnknownMethod")
+        assert reply["name"] == {"test.Work.Quick": "test.Work.Quick"}.get(
+            call["name"], "org.freedesktop.DBus.Error.UnknownMethod")
     hellos = named(messages, "org.freedesktop.DBus.Hello")
     assert [bool(hello["receiver"]) for hello in hellos] == [daemon == "recorded"] * 7
     assert finding_kinds(box) == set()
@@ -78,7 +81,7 @@ def test_names_and_serials_agree_with_dbus_monitor(box):
     # The daemon's own messages go to whoever is listening, and the last client is not recorded.
     lines = log.read_text()[start:].splitlines()
     lines = [line for line in lines if "sender=org.freedesktop.DBus " not in line]
-    expected = monitored("\n".join(lines))[:-2]
+    expected = monitored(lines)[:-2]
     ours = [("error", message["name"]) if ".Error." in message["name"]
             else ("return" if message["kind"] == "reply" else message["name"], message["seqno"])
             for message in box.json_lines("messages") if message["sender"]]
@@ -106,11 +109,18 @@ def test_a_gdbus_call_belongs_to_the_thread_that_waited(box):
         sorted(output.splitlines())
 
 
+def test_a_pending_call_is_one_sync_call_however_late_the_wait(box):
+    start_bus(box)
+    record_script(box, service(box) + f"{box.program('libdbus_client')} test.Service '?Quick'")
+    calls = named(box.json_lines("messages"), "test.Work.Quick")
+    assert [(call["kind"], bool(call["receiver"])) for call in calls] == [("sync", True)] * 2
+
+
 @pytest.mark.parametrize("program, style", SERVICES)
 def test_explain_names_each_planted_cause(box, program, style):
     start_bus(box)
     script = service(box, "test.Inner") + service(box, program=program, style=style)
-    script += f"{box.program('libdbus_client')} test.Service Burn ?Lock Nest +Burn +Burn Quick Quit"
+    script += f"{box.program('libdbus_client')} test.Service Burn Lock Nest +Burn +Burn Quick Quit"
     record_script(box, script)
 
     calls = box.json("explain", "--top", "20")["calls"]
@@ -122,7 +132,7 @@ def test_explain_names_each_planted_cause(box, program, style):
     on_cpu = ("handler_cpu", "handler_preempted")
     assert calls["Burn"]["cause"] in on_cpu and "burn_cpu" in functions["Burn"]
     assert calls["Lock"]["cause"] == "handler_blocked" and "wait_for_lock" in functions["Lock"]
-    assert "take_step" in calls["Lock"]["stack"]
+    assert "call_and_wait" in calls["Lock"]["stack"]
     assert calls["Nest"]["cause"] == "nested_call" and calls["Nest"]["nested"][0]["cause"] in on_cpu
     assert calls["Quick"]["cause"] == "queue"
     assert [(ahead["name"], ahead["count"]) for ahead in calls["Quick"]["ahead"]][0] == \

@@ -1,6 +1,7 @@
 """X11, against Xvfb and the xtrace protocol tracer."""
 
 import re
+import sys
 
 from desktop_support import (finding_kinds, in_background, named, record_script, start_xvfb,
                              xvfb_command)
@@ -23,14 +24,15 @@ def test_requests_and_replies_agree_with_xtrace(box):
     for request, (number, extension, name) in zip(requests, expected):
         our_extension, _, our_name = request["name"].rpartition(".")
         assert (int(request["seqno"]), our_extension) == (int(number, 16), extension)
-        # xtrace does not know every extension, and spells a few requests its own way.
-        assert our_name == name or extension and not re.fullmatch(r"Request\d+", our_name)
-    same = sum(request["name"].endswith(name) for request, (*_, name) in zip(requests, expected))
-    assert same >= 0.85 * len(expected)
+        # xtrace does not know every extension.
+        assert our_name == name or name == "UNKNOWN" and not re.fullmatch(r"Request\d+", our_name)
     answered = {int(number, 16) for number in re.findall(r"^\d+:>:(\w+): *\d+: (?:unexpected )?Reply", trace, re.MULTILINE)}
     replied_to = {message["reply_to"] for message in messages}
     assert {int(request["seqno"]) for request in requests if request["id"] in replied_to} == answered
-    assert {int(request["seqno"]) for request in requests if request["kind"] == "sync"} == answered
+    # libXrender picks one reply up on the way to the next.
+    assert [request["name"] for request in requests
+            if (request["kind"] == "sync") != (int(request["seqno"]) in answered)] == \
+        ["RENDER.QueryVersion"]
 
 
 def test_a_loop_of_round_trips_is_chatty(box):
@@ -66,3 +68,42 @@ def test_a_wait_that_never_ends_has_its_stack_and_the_servers_name(box):
     assert message["peer"].startswith("Xvfb (")
     assert "wait_behind_grab" in call["stack"]
     assert finding_kinds(box) == {"unanswered"}
+
+
+RELOAD = """
+import _ctypes, ctypes
+for _ in range(2):
+    xcb = ctypes.CDLL("libxcb.so.1", ctypes.RTLD_LOCAL)
+    xcb.xcb_connect.restype = ctypes.c_void_p
+    connection = ctypes.c_void_p(xcb.xcb_connect(None, None))
+    xcb.xcb_list_hosts_reply(connection, xcb.xcb_list_hosts(connection), None)
+    xcb.xcb_disconnect(connection)
+    _ctypes.dlclose(xcb._handle)
+    assert "libxcb" not in open("/proc/self/maps").read()
+"""
+
+
+def test_a_library_is_probed_each_time_it_is_loaded_privately(box):
+    start_xvfb(box)
+    box.record(sys.executable, "-c", RELOAD)
+    calls = named(box.json_lines("messages"), "ListHosts")
+    assert [message["call"]["inferred"] for message in calls] == [False, False]
+
+
+def test_firefox_gives_ipdl_and_x11_in_one_profile(box):
+    (box.path / "page.html").write_text("<script>onload = () => setTimeout(close, 200)</script>")
+    # The workload's own flags, less --headless, with a server inside its network namespace.
+    script = in_background(*xvfb_command()) + """shift 2
+        DISPLAY=:$ready ipcprof record --trace=off -- "$0" "$@" >&2; kill $servers"""
+    wrapper = f'exec bash -ec "$0" {require("firefox-esr")} "$@"'
+    box.run(box.stage / "firefox-workload/run.sh", ".", "sh", "-c", wrapper, script,
+            env={"OWN_PROFILER": "0", "PAGE": str(box.path / "page.html")})
+    messages = box.json_lines("messages")
+    x11, ipdl = ({message["sender"]["pid"] for message in messages if message["sender"] and
+                  message["framework"] == framework} for framework in ("x11", "ipdl"))
+    assert x11 & ipdl and len(ipdl) > 1
+    assert named(messages, "InternAtom", "sync") and named(messages, "CreateWindow", "async")
+    assert "X11: " not in box.ipcprof("report").stdout
+    box.ipcprof("export", "-o", "profile.json")
+    profile = (box.path / "profile.json").read_text()
+    assert "InternAtom" in profile and "PContent::Msg_" in profile

@@ -1,0 +1,67 @@
+"""What the taps cost: a D-Bus round trip beside dbus-monitor and strace, and I/O that no tap wants.
+
+Each way of watching has a bus, a service and a client of its own, all on one CPU, and they take
+turns at short batches. The interval is over fresh sets of processes, whose memory layouts differ."""
+
+import os
+import statistics
+import subprocess
+from random import Random
+
+from measure import Results
+from support.sandbox import Sandbox
+
+SETS = 10
+T_95 = 2.262  # Student's t for SETS - 1 degrees of freedom
+BATCHES = 40
+
+
+def start(box: Sandbox, wrapper: list[object], prelude: str) -> subprocess.Popen[str]:
+    pin = ["taskset", "-c", max(os.sched_getaffinity(0))]
+    return box.start(*pin, *wrapper, "dbus-run-session", "sh", "-c",
+                     f"{prelude} exec {box.program('bench_round_trips')}",
+                     stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+
+def batch(process: subprocess.Popen[str]) -> float:
+    assert process.stdin and process.stdout
+    print(file=process.stdin, flush=True)
+    return float(process.stdout.readline())
+
+
+def measure_set(box: Sandbox, random: Random) -> dict[str, float]:
+    """The median time of a round trip under each watcher."""
+    running = {
+        "nothing": start(box, [], ""),
+        "ipcprof": start(box, [box.binary, "record", "--trace=off", "--"], ""),
+        "dbus-monitor": start(box, [], "dbus-monitor >/dev/null &"),
+        "strace": start(box, ["strace", "-f", "-o", "/dev/null"], ""),
+    }
+    times: dict[str, list[float]] = {name: [] for name in running}
+    for _ in range(BATCHES):
+        for name in random.sample(list(running), len(running)):
+            times[name].append(batch(running[name]))
+    for process in running.values():
+        process.communicate(timeout=60)
+    calls = next(row for row in box.json("report")["sync"] if row["name"] == "bench.Echo.Ping")
+    assert calls["count"] == 100 * BATCHES
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def run(box: Sandbox, results: Results) -> None:
+    for line in box.record(box.program("bench_untapped_io"), flags=["--trace=off"]).stdout.splitlines():
+        name, added = line.split()
+        results.at_most(f"added to {name}() on a descriptor that no tap wants", float(added), 5, "ns")
+
+    random = Random(1)
+    sets = [measure_set(box, random) for _ in range(SETS)]
+    results.figure("D-Bus round trip, unwatched",
+                   statistics.mean(times["nothing"] for times in sets) / 1000, "us")
+    for name in ("ipcprof", "dbus-monitor", "strace"):
+        slowdowns = [100 * (times[name] / times["nothing"] - 1) for times in sets]
+        margin = T_95 * statistics.stdev(slowdowns) / SETS**0.5
+        what = f"slower under {name} (95% interval ±{margin:.2g})"
+        if name == "ipcprof":
+            results.at_most(what, statistics.mean(slowdowns), 3, "%")
+        else:
+            results.figure(what, statistics.mean(slowdowns), "%")

@@ -1,0 +1,75 @@
+"""Seeded properties of the three taps: how the bytes move makes no difference to the messages."""
+
+import ctypes
+import re
+import shutil
+import sys
+from pathlib import Path
+from random import Random
+
+import pytest
+from conversations import PROTOCOLS, SECRET
+
+SEEDS = 40
+
+
+def record(box, protocol, *damage):
+    for name in ("conversations.py", "stream_host.py"):
+        shutil.copy(Path(__file__).with_name(name), box.path)
+    box.record(sys.executable, "stream_host.py", protocol, SEEDS, *damage, flags=["--trace=off"])
+
+
+def expected_messages(protocol):
+    messages = []
+    for seed in range(SEEDS):
+        first_id = len(messages) + 1
+        messages += [(name, size, None if answers is None else first_id + answers)
+                     for _, _, turn in PROTOCOLS[protocol](Random(seed)) for name, size, answers in turn]
+    return messages
+
+
+def check_messages(box, protocol):
+    messages = box.json_lines("messages")
+    assert [(message["name"], message["bytes"], message["reply_to"]) for message in messages] == \
+        expected_messages(protocol)
+    assert all(message["sender"] and message["receiver"] and message["framework"] == protocol
+               for message in messages)
+
+
+def decompressed(path):
+    """The file, and each zstd frame in it."""
+    zstd = ctypes.CDLL("libzstd.so.1")
+    zstd.ZSTD_findFrameCompressedSize.restype = zstd.ZSTD_decompress.restype = ctypes.c_ssize_t
+    data = result = path.read_bytes()
+    buffer = ctypes.create_string_buffer(1 << 24)
+    for match in re.finditer(re.escape(b"\x28\xb5\x2f\xfd"), data):
+        frame = data[match.start():]
+        size = zstd.ZSTD_findFrameCompressedSize(frame, ctypes.c_size_t(len(frame)))
+        size = zstd.ZSTD_decompress(buffer, ctypes.c_size_t(len(buffer)), frame, ctypes.c_size_t(max(size, 0)))
+        result += buffer[:max(size, 0)]
+    return result
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_any_way_of_moving_the_bytes_gives_the_same_messages_and_no_payload(box, protocol):
+    record(box, protocol)
+    check_messages(box, protocol)
+    assert "stopped following" not in box.ipcprof("report").stdout
+    stored = decompressed(box.path / "recording.ipcprof")
+    assert all(name.encode() in stored for name, _, _ in expected_messages(protocol))
+    assert SECRET[:12] not in stored
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_stream_that_stops_making_sense_is_dropped_and_counted(box, protocol):
+    record(box, protocol, "zeros")
+    check_messages(box, protocol)
+    [line] = [line for line in box.ipcprof("report").stdout.splitlines() if "stopped following" in line]
+    assert re.search(rf"\b{2 * SEEDS}\b", line), "each of the two ends counts"
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_damaged_streams_harm_neither_the_host_nor_the_reader(box, protocol):
+    record(box, protocol, "scribble")
+    assert box.json("report")["complete"]
+    assert all(part >= 0 for call in box.json("explain")["calls"] for part in call["parts"].values())

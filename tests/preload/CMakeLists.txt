@@ -1,0 +1,20 @@
+pkg_check_modules(capstone REQUIRED QUIET IMPORTED_TARGET capstone)
+set(preload ${PROJECT_SOURCE_DIR}/agent/preload)
+ipcprof_unit_test(probe SOURCES probe_targets.S ${preload}/probe.c ${preload}/prologue.c
+                  USES ipcprof_tap PkgConfig::capstone)
+
+ipcprof_test_program(preload_hosts SOURCES hosts.c)
+
+# A library that only the host's own RUNPATH leads to, and that also serves as a second preload.
+add_library(preload_neighbour MODULE neighbour.c)
+set_target_properties(preload_neighbour PROPERTIES
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs/plugins)
+set_target_properties(preload_hosts PROPERTIES BUILD_RPATH $ORIGIN/plugins)
+
+# In a build that is sanitized as a whole, the plain host already is.
+if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
+    foreach(sanitizer address thread)
+        ipcprof_test_program(preload_hosts_${sanitizer} SOURCES hosts.c FLAGS -fsanitize=${sanitizer})
+        target_link_options(preload_hosts_${sanitizer} PRIVATE -fsanitize=${sanitizer})
+    endforeach()
+endif()
