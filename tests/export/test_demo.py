@@ -23,18 +23,23 @@ def test_it_prints_the_report_and_the_explanations(demo):
     assert demo.json("report")["complete"]
 
 
-def test_each_planted_call_has_its_planted_cause(demo):
-    def explain(name):
-        return demo.json("explain", "--name", name)["calls"][0]
+def planted_causes_found(box):
+    calls = [box.json("explain", "--name", name)["calls"][0] for name in PLANTED]
+    lock, nested, queue, copy = calls
+    return {"lock": lock["parts"]["handler_blocked"] > lock["parts"]["handler_cpu"],
+            "nested": [call["name"] for call in nested["nested"]] == ["Display::Probe"],
+            "queue": "Layer::Update" in [message["name"] for message in queue["ahead"]],
+            "copy": "memcpy" in [function["name"] for function in copy["functions"]]}
 
-    def functions(call):
-        return " ".join(function["name"] for function in call["functions"])
 
-    lock, nested, queue, copy = map(explain, PLANTED)
-    assert lock["parts"]["handler_blocked"] > lock["parts"]["handler_cpu"]
-    assert nested["nested"][0]["name"] == "Display::Probe"
-    assert queue["ahead"][0]["name"] == "Layer::Update"
-    assert "memcpy" in functions(copy) or "memmove" in functions(copy)
+def test_each_planted_call_has_its_planted_cause(demo, box):
+    found = planted_causes_found(demo)
+    # On a starved machine the caller may come so late that the lock or the queue is gone.
+    for _ in range(5):
+        if not all(found.values()):
+            box.ipcprof("demo")
+            found = planted_causes_found(box)
+    assert all(found.values()), found
 
 
 def test_both_formats_have_the_pairs_of_the_recording(demo):

@@ -329,7 +329,8 @@ def test_above_the_limit_long_spans_and_the_peaks_of_counters_stay(box):
         script.event("span_begin", thread, index, name="Long" if index == 250_005 else "Short")
         script.event("span_end", thread, index + (0.9 if index == 250_005 else 0.1))
     for index in range(50_000):
-        script.event("counter", thread, index, (0, 987_654 if index == 33_333 else index % 7), "Level")
+        value = 987_654 if index == 33_333 else index % 7
+        script.event("counter", thread, index, (0, value), "Level")
     script.write(box, 251_000)
 
     result = box.ipcprof("export", "-o", "-")

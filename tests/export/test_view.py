@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import threading
 from pathlib import Path
@@ -236,6 +237,17 @@ def test_a_malformed_request_gets_an_error_and_harms_nothing(view, route):
         assert response.status == 400 and "error" in json.loads(response.body)
     odd = {"jobs": [None, {"memoryMap": [1, [], [2, 3]], "stacks": [0, [[], [0, -1], [0.5, "x"]]]}]}
     assert len(view.post("/symbolicate/v5", odd)["results"]) == 2
+
+
+def test_clients_that_hang_up_early_do_not_stop_it(view):
+    start = f"GET {view.server.path}/profile.json HTTP/1.1\r\nHost: {view.server.netloc}\r\n"
+    upload = start.replace("GET", "POST") + "Content-Length: {}\r\n\r\n["
+    for sent in ["", start, start + "\r\n", upload.format(9), upload.format(1 << 40), "?\r\n\r\n"]:
+        for reset in [False, True] * 10:
+            with socket.create_connection(("127.0.0.1", view.server.port), timeout=30) as client:
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0))
+                client.sendall(sent.encode())
+    assert view.profile().threads
 
 
 def test_the_url_hides_all_but_the_slowest_calls_threads_and_their_ipc_tracks(box):
