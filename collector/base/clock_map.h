@@ -12,6 +12,7 @@ struct clock_pair {
 
 struct clock_map {
     VEC(struct clock_pair) pairs;
+    double last_rate; /* between the last two, which is where a recording's events fall */
 };
 
 /* Ignores a pair that is not later than the last one on both clocks. */

@@ -105,8 +105,8 @@ static bool step(struct guests *guests, struct live_process *process, size_t rin
         }
         if (!thread)
             thread = owner(guests, process, cursor, feed->now.time);
-        if (take_event(guests, thread, &events[i]))
-            events[kept++] = events[i];
+        if (take_event(guests, thread, &events[i]) && kept++ != i)
+            events[kept - 1] = events[i];
     }
     feed->batch->events.count += kept;
     return STEP_EVENTS - count < RING_READ_MIN_ROOM;

@@ -138,8 +138,10 @@ static inline struct slot copy_slot(struct reading *reading, uint64_t position)
 
     reading->cursor->broken |= !block;
     if (copy.tag) {
-        memcpy(copy.words, slot->words, sizeof(copy.words));
-        copy.value = slot->value;
+        copy.words[0] = __atomic_load_n(&slot->words[0], __ATOMIC_RELAXED);
+        copy.words[1] = __atomic_load_n(&slot->words[1], __ATOMIC_RELAXED);
+        copy.words[2] = __atomic_load_n(&slot->words[2], __ATOMIC_RELAXED);
+        copy.value = __atomic_load_n(&slot->value, __ATOMIC_RELAXED);
     }
     return copy;
 }

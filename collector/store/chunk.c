@@ -24,14 +24,17 @@ static uint32_t checksum(const uint8_t *chunk, size_t payload_size)
 void chunk_pack(struct chunk_packer *packer, struct chunk_header header,
                 const ProtobufCMessage *message)
 {
-    size_t size = protobuf_c_message_get_packed_size(message);
+    /* Working out the size of a chunk of events would cost as much as packing it. */
+    vec_reserve(&packer->message, header.kind == CHUNK_EVENTS
+                                      ? CHUNK_MAX_TABLE_SIZE
+                                      : protobuf_c_message_get_packed_size(message));
+
+    size_t size = protobuf_c_message_pack(message, packer->message.items);
     size_t bound = ZSTD_compressBound(size);
 
     if (!packer->compressor)
         packer->compressor = memory_check(ZSTD_createCCtx());
-    vec_reserve(&packer->message, size);
     vec_reserve(&packer->chunk, sizeof(header) + bound);
-    protobuf_c_message_pack(message, packer->message.items);
 
     uint8_t *chunk = packer->chunk.items;
     size_t compressed = ZSTD_compressCCtx(packer->compressor, chunk + sizeof(header), bound,

@@ -1,21 +1,25 @@
 #include "collector/store/columns.h"
 
+#include "collector/base/map.h"
+
 enum {
     FORM_KIND_MASK = 0x7f,
     FORM_EXTENDED = 0x80,
     FORM_FRAMEWORK_SHIFT = 8,
     FORM_FLAGS_SHIFT = 16,
+    CHANNEL_CACHE_BITS = 12,
 };
 
-/* What differences are taken from. Events of one kind resemble each other more than neighbours do.
- */
+/* Thirteen columns of varints, none longer than ten bytes. */
+_Static_assert(CHUNK_MAX_ROWS * 13 * 10 + 1024 < CHUNK_MAX_TABLE_SIZE, "any events fit a chunk");
+
+/* What differences are taken from. */
 struct history {
     uint64_t time;
-    struct {
-        uint64_t channel;
-        uint64_t id;
-        uint64_t aux[EVENT_AUX_COUNT];
-    } kinds[FORM_KIND_MASK + 1];
+    uint64_t aux[FORM_KIND_MASK + 1][EVENT_AUX_COUNT];
+    uint64_t ids[CHUNK_MAX_ROWS]; /* by the channel's index */
+    /* The indexes of recent channels, by their hash. A miss only repeats a channel in the table. */
+    uint16_t channel_cache[1 << CHANNEL_CACHE_BITS];
 };
 
 static int64_t difference(uint64_t *last, uint64_t value)
@@ -52,6 +56,18 @@ static size_t find_runs(struct event_run *runs, const struct event *events, size
     return found;
 }
 
+static uint32_t channel_index(struct event_columns *columns, struct history *history,
+                              uint64_t channel)
+{
+    uint16_t *index = &history->channel_cache[hash_words(channel, 0) >> (64 - CHANNEL_CACHE_BITS)];
+
+    if (*index >= columns->message.n_channel_table || columns->channel_table[*index] != channel) {
+        *index = (uint16_t)columns->message.n_channel_table++;
+        columns->channel_table[*index] = channel;
+    }
+    return *index;
+}
+
 static void add_row(struct event_columns *columns, struct history *history,
                     const struct event *event)
 {
@@ -63,8 +79,8 @@ static void add_row(struct event_columns *columns, struct history *history,
                          (uint32_t)event->framework << FORM_FRAMEWORK_SHIFT |
                          (uint32_t)event->flags << FORM_FLAGS_SHIFT;
     columns->time[row] = difference(&history->time, (uint64_t)event->time);
-    columns->channel[row] = difference(&history->kinds[kind].channel, event->channel);
-    columns->id[row] = difference(&history->kinds[kind].id, event->id);
+    columns->channel[row] = channel_index(columns, history, event->channel);
+    columns->id[row] = difference(&history->ids[columns->channel[row]], event->id);
     columns->name[row] = event->name;
     columns->size[row] = event->bytes;
     if (!extended)
@@ -72,7 +88,7 @@ static void add_row(struct event_columns *columns, struct history *history,
     row = columns->message.n_status++;
     columns->status[row] = event->status;
     for (size_t i = 0; i < EVENT_AUX_COUNT; i++)
-        columns->aux[i][row] = difference(&history->kinds[kind].aux[i], event->aux[i]);
+        columns->aux[i][row] = difference(&history->aux[kind][i], event->aux[i]);
 }
 
 void columns_from_events(struct event_columns *columns, const struct event *events, size_t count)
@@ -101,6 +117,7 @@ void columns_from_events(struct event_columns *columns, const struct event *even
     message->form = columns->form;
     message->time = columns->time;
     message->channel = columns->channel;
+    message->channel_table = columns->channel_table;
     message->id = columns->id;
     message->name = columns->name;
     message->size = columns->size;
@@ -118,6 +135,10 @@ static bool columns_agree(const Rec__Events *message)
 
     for (size_t i = 0; i < message->n_run_length; i++)
         in_runs += message->run_length[i];
+    for (size_t i = 0; i < message->n_channel; i++) {
+        if (message->channel[i] >= MIN(message->n_channel_table, CHUNK_MAX_ROWS))
+            return false;
+    }
     for (size_t i = 0; i < rows; i++)
         extended += (message->form[i] & FORM_EXTENDED) != 0;
     return message->n_run_thread == message->n_run_length && in_runs == rows &&
@@ -143,8 +164,8 @@ bool columns_to_events(const Rec__Events *message, struct event *events)
 
             events[row] = (struct event){
                 .time = (int64_t)restore(&history.time, message->time[row]),
-                .channel = restore(&history.kinds[kind].channel, message->channel[row]),
-                .id = restore(&history.kinds[kind].id, message->id[row]),
+                .channel = message->channel_table[message->channel[row]],
+                .id = restore(&history.ids[message->channel[row]], message->id[row]),
                 .name = message->name[row],
                 .bytes = message->size[row],
                 .thread = message->run_thread[run],
@@ -156,7 +177,7 @@ bool columns_to_events(const Rec__Events *message, struct event *events)
                 continue;
             events[row].status = message->status[extended];
             for (size_t i = 0; i < EVENT_AUX_COUNT; i++)
-                events[row].aux[i] = restore(&history.kinds[kind].aux[i], aux[i][extended]);
+                events[row].aux[i] = restore(&history.aux[kind][i], aux[i][extended]);
             extended++;
         }
     }

@@ -19,7 +19,8 @@ struct event_columns {
     uint32_t run_length[CHUNK_MAX_ROWS];
     uint32_t form[CHUNK_MAX_ROWS];
     int64_t time[CHUNK_MAX_ROWS];
-    int64_t channel[CHUNK_MAX_ROWS];
+    uint64_t channel_table[CHUNK_MAX_ROWS];
+    uint32_t channel[CHUNK_MAX_ROWS];
     int64_t id[CHUNK_MAX_ROWS];
     uint32_t name[CHUNK_MAX_ROWS];
     uint32_t size[CHUNK_MAX_ROWS];

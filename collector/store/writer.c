@@ -161,7 +161,8 @@ void writer_destroy(struct writer *writer)
 
 void writer_add_event(struct writer *writer, const struct event *event)
 {
-    vec_push(&writer->events, *event);
+    vec_reserve(&writer->events, writer->events.count + 1);
+    writer->events.items[writer->events.count++] = *event;
 }
 
 void writer_add_sample(struct writer *writer, const struct sample *sample)
