@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -52,13 +53,27 @@ static bool wait_for(struct lock *lock)
     return true;
 }
 
+/* With one thread there is only a signal handler to beware of, which runs to its end, so the cost
+ * of a locked instruction can be spared. */
+static bool try_take(struct lock *lock)
+{
+    unsigned state = FREE;
+
+    if (!__libc_single_threaded)
+        return atomic_compare_exchange_strong(&lock->state, &state, HELD);
+    if (atomic_load_explicit(&lock->state, memory_order_acquire) != FREE)
+        return false;
+    atomic_store_explicit(&lock->state, HELD, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    return true;
+}
+
 bool lock_take(struct lock *lock)
 {
     struct lock *outer = wanted;
-    unsigned state = FREE;
 
     wanted = lock;
-    if (atomic_compare_exchange_strong(&lock->state, &state, HELD) ||
+    if (try_take(lock) ||
         (outer != lock && wait_for(lock))) {
         lock->outer = outer;
         return true;
@@ -71,7 +86,9 @@ void lock_release(struct lock *lock)
 {
     struct lock *outer = lock->outer;
 
-    if (atomic_exchange(&lock->state, FREE) == AWAITED)
+    if (__libc_single_threaded)
+        atomic_store_explicit(&lock->state, FREE, memory_order_release);
+    else if (atomic_exchange(&lock->state, FREE) == AWAITED)
         syscall(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
     wanted = outer;
 }

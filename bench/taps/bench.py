@@ -1,9 +1,10 @@
 """What the taps cost: a D-Bus round trip beside dbus-monitor and strace, and I/O that no tap wants.
 
-Each way of watching has a bus, a service and a client of its own, all on one CPU, and they take
+Each way of watching has a bus, a service and a client of its own, all on one CPU with the watcher, and they take
 turns at short batches. The interval is over fresh sets of processes, whose memory layouts differ."""
 
 import os
+import shlex
 import statistics
 import subprocess
 from random import Random
@@ -14,12 +15,19 @@ from support.sandbox import Sandbox
 SETS = 10
 T_95 = 2.262  # Student's t for SETS - 1 degrees of freedom
 BATCHES = 40
+TARGET = "ipcprof"
+WATCHERS = {
+    "nothing": "dbus-run-session -- {}",
+    TARGET: "dbus-run-session -- ipcprof record --trace=off -- {}",
+    "ipcprof, with the daemon": "ipcprof record -o all.ipcprof --trace=off -- dbus-run-session {}",
+    "dbus-monitor": "dbus-run-session -- sh -c 'dbus-monitor >/dev/null & exec {}'",
+    "strace": "dbus-run-session -- strace -f -o /dev/null {}",
+}
 
 
-def start(box: Sandbox, wrapper: list[object], prelude: str) -> subprocess.Popen[str]:
-    pin = ["taskset", "-c", max(os.sched_getaffinity(0))]
-    return box.start(*pin, *wrapper, "dbus-run-session", "sh", "-c",
-                     f"{prelude} exec {box.program('bench_round_trips')}",
+def start(box: Sandbox, watcher: str) -> subprocess.Popen[str]:
+    command = shlex.split(watcher.format(box.program("bench_round_trips")))
+    return box.start("taskset", "-c", max(os.sched_getaffinity(0)), *command,
                      stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
 
@@ -31,12 +39,7 @@ def batch(process: subprocess.Popen[str]) -> float:
 
 def measure_set(box: Sandbox, random: Random) -> dict[str, float]:
     """The median time of a round trip under each watcher."""
-    running = {
-        "nothing": start(box, [], ""),
-        "ipcprof": start(box, [box.binary, "record", "--trace=off", "--"], ""),
-        "dbus-monitor": start(box, [], "dbus-monitor >/dev/null &"),
-        "strace": start(box, ["strace", "-f", "-o", "/dev/null"], ""),
-    }
+    running = {name: start(box, watcher) for name, watcher in WATCHERS.items()}
     times: dict[str, list[float]] = {name: [] for name in running}
     for _ in range(BATCHES):
         for name in random.sample(list(running), len(running)):
@@ -57,11 +60,11 @@ def run(box: Sandbox, results: Results) -> None:
     sets = [measure_set(box, random) for _ in range(SETS)]
     results.figure("D-Bus round trip, unwatched",
                    statistics.mean(times["nothing"] for times in sets) / 1000, "us")
-    for name in ("ipcprof", "dbus-monitor", "strace"):
+    for name in list(WATCHERS)[1:]:
         slowdowns = [100 * (times[name] / times["nothing"] - 1) for times in sets]
         margin = T_95 * statistics.stdev(slowdowns) / SETS**0.5
-        what = f"slower under {name} (95% interval ±{margin:.2g})"
-        if name == "ipcprof":
+        what = f"slower under {name} (95%: ±{margin:.2g})"
+        if name == TARGET:
             results.at_most(what, statistics.mean(slowdowns), 3, "%")
         else:
             results.figure(what, statistics.mean(slowdowns), "%")

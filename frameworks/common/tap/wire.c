@@ -1,5 +1,6 @@
 #include "frameworks/common/tap/wire.h"
 
+#include <stdatomic.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -7,7 +8,13 @@ enum {
     PART_SIZE = 255, /* of a name */
     PREFIX_SIZE = 20,
     DIGITS = 10,
+    RECENT_NAMES = 128,
+    NAME_BITS = 24,
 };
+
+/* A name under the high bits of its text's hash. A tap runs just after a context switch, when the
+ * agent's much larger table is out of the caches. */
+static _Atomic uint64_t recent_names[RECENT_NAMES];
 
 struct wire_ends wire_identify(const struct tap_stream *stream, const char *server)
 {
@@ -30,7 +37,7 @@ struct wire_ends wire_identify(const struct tap_stream *stream, const char *serv
     return ends;
 }
 
-ipcprof_name wire_name(const char *scope, const char *member)
+static ipcprof_name intern(const char *scope, const char *member)
 {
     char name[2 * PART_SIZE + 1];
     size_t size = strnlen(scope, PART_SIZE);
@@ -41,6 +48,26 @@ ipcprof_name wire_name(const char *scope, const char *member)
         name[size++] = '.';
     memcpy(name + size, member, member_size);
     return ipcprof_agent_intern(name, size + member_size);
+}
+
+ipcprof_name wire_name(const char *scope, const char *member)
+{
+    if (!*scope && !*member)
+        return 0;
+
+    uint64_t hash = wire_hash(wire_hash(0, scope), member);
+    _Atomic uint64_t *slot = &recent_names[(hash >> 1) % RECENT_NAMES];
+    uint64_t entry = atomic_load_explicit(slot, memory_order_relaxed);
+
+    if (entry >> NAME_BITS != hash >> NAME_BITS || !entry) {
+        ipcprof_name name = intern(scope, member);
+
+        if (name >> NAME_BITS)
+            return name;
+        entry = hash >> NAME_BITS << NAME_BITS | name;
+        atomic_store_explicit(slot, entry, memory_order_relaxed);
+    }
+    return entry & ((1u << NAME_BITS) - 1);
 }
 
 ipcprof_name wire_numbered_name(const char *scope, const char *prefix, uint32_t number)
@@ -62,13 +89,14 @@ uint64_t wire_hash(uint64_t seed, const char *text)
 {
     uint64_t word = 0;
 
-    for (; *text; text++) {
-        word = word << 8 | (uint8_t)*text;
-        if (word >> 56) {
-            seed = exchange_key(seed, word);
-            word = 0;
-        }
+    for (size_t left = strlen(text); left > sizeof(word); left -= sizeof(word)) {
+        memcpy(&word, text, sizeof(word));
+        seed = (seed ^ word) * 0x9fb21c651e98df25u;
+        seed ^= seed >> 29;
+        text += sizeof(word);
     }
+    for (word = 0; *text; text++)
+        word = word << 8 | (uint8_t)*text;
     return exchange_key(seed, word);
 }
 

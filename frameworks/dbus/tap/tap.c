@@ -3,6 +3,8 @@
  * A bus daemon keeps a message's serial and adds its sender, so caller and service both know it as
  * (the bus's GUID and the sender's unique name, serial), and the daemon need not be recorded. If it
  * is, it speaks only of the messages that it answers or sends itself. */
+#include <errno.h>
+
 #include "frameworks/dbus/tap/clients.h"
 
 enum {
@@ -214,12 +216,28 @@ static void on_message(struct tap_stream *stream, const struct tap_chunk *chunk,
         report(stream, chunk, &header, size);
 }
 
+/* The usual case, which needs no copy. Returns whether the chunk began with a whole message. */
+static bool read_whole_message(struct tap_stream *stream, struct tap_chunk *chunk)
+{
+    size_t header_size;
+    uint32_t size;
+
+    if (chunk->size < HEADER_FIXED_SIZE || !header_measure(chunk->data, &header_size, &size) ||
+        size > chunk->size || header_size > HEADER_CAPACITY)
+        return false;
+    on_message(stream, chunk, chunk->data, size);
+    tap_skip(chunk, size);
+    return true;
+}
+
 /* A message is sent with its header, and has arrived with its last byte. Returns what is wrong. */
 static const char *read_message(struct tap_stream *stream, struct tap_chunk *chunk,
                                 struct lane *lane, uint8_t *buffer)
 {
     size_t header_size;
 
+    if (!lane->have && read_whole_message(stream, chunk))
+        return NULL;
     if (!lane->in_body) {
         if (!tap_gather(chunk, buffer, &lane->have, HEADER_FIXED_SIZE))
             return NULL;
@@ -300,6 +318,9 @@ static void library_loaded(const struct tap_library *library)
 {
     bool (*const probes[])(const struct tap_library *) = {libdbus_probe, gdbus_probe, sdbus_probe};
 
+    /* Its probes would keep quiet, but still slow every message on the bus. */
+    if (strcmp(program_invocation_short_name, "dbus-daemon") == 0)
+        return;
     for (size_t i = 0; i < sizeof(probes) / sizeof(*probes); i++) {
         if (probes[i](library))
             probed_libraries[i] = code_range_of(library);
