@@ -110,7 +110,9 @@ static void print_latencies(const struct model *model, const char *title, latenc
         terminal_line(STYLE_FAINT, "  * until it arrived: its handler was not seen");
 }
 
-static void print_finding(const struct model *model, const struct finding *finding)
+/* `shown` holds the stacks that earlier findings printed, by thread. */
+static void print_finding(const struct model *model, const struct finding *finding,
+                          struct map *shown)
 {
     terminal_print(finding->kind <= FINDING_UNANSWERED ? STYLE_BAD : STYLE_WARNING, "  %-*s",
                    FINDING_COLUMN - 2, finding_kind_name(finding->kind));
@@ -118,8 +120,9 @@ static void print_finding(const struct model *model, const struct finding *findi
     for (size_t i = 0; i < MIN(finding->witnesses.count, WITNESSES_SHOWN); i++) {
         const struct witness *witness = &finding->witnesses.items[i];
 
-        if (!witness->stack)
+        if (!witness->stack || map_get(shown, witness->thread, witness->stack))
             continue;
+        map_put(shown, witness->thread, witness->stack, 1);
 
         struct words label = words_format("%*s%s %d: ", FINDING_COLUMN, "", witness->role,
                                           model->catalog->threads.items[witness->thread].tid);
@@ -132,6 +135,7 @@ static void print_finding(const struct model *model, const struct finding *findi
 static void print_findings(const struct model *model, const struct filter *filter, bool all)
 {
     finding_list findings = findings_collect(model, filter);
+    struct map shown = {0};
 
     if (findings.count) {
         putchar('\n');
@@ -141,13 +145,14 @@ static void print_findings(const struct model *model, const struct filter *filte
         for (; end < findings.count && findings.items[end].kind == findings.items[first].kind;
              end++) {
             if (all || end - first < FINDINGS_OF_A_KIND)
-                print_finding(model, &findings.items[end]);
+                print_finding(model, &findings.items[end], &shown);
         }
         if (!all && end - first > FINDINGS_OF_A_KIND) {
             terminal_line(STYLE_FAINT, "%*sand %zu more; --top 0 lists all", FINDING_COLUMN, "",
                           end - first - FINDINGS_OF_A_KIND);
         }
     }
+    map_free(&shown);
     findings_free(&findings);
 }
 

@@ -116,7 +116,7 @@ static void judge(const struct model *model, uint32_t thread, const struct peak 
     if (!last || clearing.wait < LONG_WAIT)
         return;
     sum_handlers(model, last, &clearing);
-    if (clearing.busy < clearing.wait / 2)
+    if (!clearing.handled || clearing.busy < clearing.wait / 2)
         return;
 
     const struct message *message = &model->messages.items[clearing.commonest];

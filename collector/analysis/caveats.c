@@ -47,7 +47,7 @@ static void add_to_group(group_list *groups, struct map *ids, uint32_t key, uint
 {
     uint64_t number = map_get(ids, (uint64_t)caveat.kind << 32 | key, detail);
 
-    if (!number) {
+    if (!number || !groups->items) {
         vec_push(groups, (struct group){.caveat = caveat, .key = key, .members = 1});
         map_put(ids, (uint64_t)caveat.kind << 32 | key, detail, groups->count);
         return;

@@ -143,7 +143,7 @@ static void add_edge(sentence *text, const struct model *model, const struct wai
 }
 
 /* Reports the waits as a deadlock if they all lasted long enough together. */
-static void report(struct search *search, const struct wait *waits, size_t count)
+static void report(struct search *search, const struct wait *waits, size_t count, bool is_closed)
 {
     const struct model *model = search->model;
     int64_t start = INT64_MIN;
@@ -162,11 +162,11 @@ static void report(struct search *search, const struct wait *waits, size_t count
                               .count = count};
     sentence text = {0};
 
-    sentence_add(&text,
-                 waits->awaited ? "%zu threads wait for each other in a cycle from %s on, for %s: "
-                                : "%zu threads wait, and no recorded thread is left to take their "
-                                  "messages, from %s on, for %s: ",
-                 count, words_moment(start).text, units_duration(end - start).text);
+    sentence_add(&text, "%zu threads %s from %s on, for %s: ", count,
+                 is_closed
+                     ? "wait for each other in a cycle"
+                     : "probably wait for each other, as no other is left to take their messages,",
+                 words_moment(start).text, units_duration(end - start).text);
     for (const struct wait *wait = waits; wait < waits + count; wait++) {
         const char *role = wait->kind == WAIT_CALL     ? "caller"
                            : wait->kind == WAIT_SOCKET ? "sender"
@@ -201,20 +201,12 @@ static void walk_from(struct search *search, uint32_t thread, int64_t time)
     }
     for (size_t i = 0; thread && i < search->path.count; i++) {
         if (search->path.items[i].thread == thread)
-            report(search, &search->path.items[i], search->path.count - i);
+            report(search, &search->path.items[i], search->path.count - i, true);
     }
 }
 
-/* Whether a thread only waits for its children. Launchers emit nothing, so may have no stack. */
-static bool is_bystander(const struct search *search, const struct wait *wait)
+static bool is_parent(const struct model *model, uint32_t process)
 {
-    const struct model *model = search->model;
-    uint32_t process = model_process_of(model, wait->thread);
-
-    if (wait->stack)
-        return wait->stack->syscall == SYS_wait4 || wait->stack->syscall == SYS_waitid;
-    if (search->last_sent[wait->thread] || model->timelines.items[wait->thread].windows.count)
-        return false;
     vec_each (child, &model->catalog->processes) {
         if (child->parent == process)
             return true;
@@ -222,12 +214,29 @@ static bool is_bystander(const struct search *search, const struct wait *wait)
     return false;
 }
 
-/* Threads may lock up on their very first messages, before any channel has shown its receiver.
- * That is still certain if every other thread only waits for its children. */
+/* Whether a thread is surely not the one that should take a stuck message. A launcher that does
+ * not simply wait for its children passes only beside a chain of calls that was seen. */
+static bool is_bystander(const struct search *search, const struct wait *wait, bool has_chain)
+{
+    const struct model *model = search->model;
+    int syscall = wait->stack ? wait->stack->syscall : SYSCALL_NONE;
+
+    if (syscall == SYS_wait4 || syscall == SYS_waitid)
+        return true;
+    if (model->timelines.items[wait->thread].windows.count)
+        return syscall_waits_for_input(syscall) &&
+               !timeline_window_at(model, wait->thread, wait->stack->time) && has_chain;
+    return (has_chain || !wait->stack) && is_parent(model, model_process_of(model, wait->thread));
+}
+
+/* Threads may lock up on a channel's first message, before it has shown its receiver. They are
+ * still waiting for each other if no other thread could be that receiver. */
 static void search_standstill(struct search *search, int64_t time)
 {
     const struct model *model = search->model;
-    bool is_aimless = false;
+    wait_list others = {0};
+    bool is_stuck = false;
+    bool has_chain = false;
 
     search->path.count = 0;
     for (uint32_t thread = 1; thread < model->catalog->threads.count; thread++) {
@@ -236,19 +245,23 @@ static void search_standstill(struct search *search, int64_t time)
             continue;
 
         struct wait wait = find_wait(search, thread, time);
+        wait_list *list = wait.message ? &search->path : &others;
 
-        if (wait.kind == WAIT_CALL || wait.kind == WAIT_SOCKET) {
-            if (model->messages.items[wait.message].peer)
-                return;
-            is_aimless |= !wait.awaited;
-            wait.awaited = 0;
-            vec_push(&search->path, wait);
-        } else if (!is_bystander(search, &wait)) {
-            return;
-        }
+        vec_push(list, wait);
     }
-    if (is_aimless)
-        report(search, search->path.items, search->path.count);
+    vec_each (wait, &search->path) {
+        is_stuck |= !wait->awaited;
+        has_chain |= wait->awaited != 0;
+    }
+    vec_each (wait, &search->path) {
+        is_stuck &= !model->messages.items[wait->message].peer &&
+                    (!wait->awaited || find_wait(search, wait->awaited, time).message);
+    }
+    vec_each (wait, &others)
+        is_stuck = is_stuck && is_bystander(search, wait, has_chain);
+    if (is_stuck)
+        report(search, search->path.items, search->path.count, false);
+    vec_free(&others);
 }
 
 void find_deadlocks(struct receivers *receivers, finding_list *findings)

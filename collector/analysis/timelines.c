@@ -44,6 +44,17 @@ static void add_blind_spots(struct timeline *timeline, const struct timeline *bl
     memcpy(&timeline->states, &merged.states, sizeof(merged.states));
 }
 
+/* Switches can outnumber events, and nearly always come in order. */
+static void sort_states(struct timeline *timeline)
+{
+    for (size_t i = 1; i < timeline->states.count; i++) {
+        if (timeline->states.items[i].time < timeline->states.items[i - 1].time) {
+            vec_sort(&timeline->states, timeline_compare_times);
+            return;
+        }
+    }
+}
+
 static void add_states(struct model *model)
 {
     struct timeline blind = {0};
@@ -59,7 +70,7 @@ static void add_states(struct model *model)
     }
     vec_sort(&blind.states, timeline_compare_times);
     vec_each (timeline, &model->timelines) {
-        vec_sort(&timeline->states, timeline_compare_times);
+        sort_states(timeline);
         if (blind.states.count)
             add_blind_spots(timeline, &blind);
     }

@@ -148,10 +148,9 @@ static bool is_hang(const struct hang *hang)
     const struct window *call = hang->call;
     const struct message *reply = &hang->model->messages.items[hang->message->partner];
 
-    /* A call that failed is over, unless a crash in its handler is what failed it. */
+    /* However short the call, and even if its caller noticed and gave up. */
     if (hang->state == STATE_DIED && hang->handler->thread)
-        return window_is_whole(call) ||
-               model_thread_end(hang->model, hang->receiver) < call->end - HANG_MARGIN;
+        return true;
     if (window_is_whole(call))
         return false;
     if (hang->state == STATE_REPLIED)

@@ -185,7 +185,7 @@ static void write_queue(struct writing *writing)
     }
     sentence_add(&writing->text, "for %s", words_thread(writing->model, writing->thread).text);
     if (explanation->closes_cycle) {
-        sentence_add(&writing->text, ", which was itself waiting for this call's caller");
+        sentence_add(&writing->text, ", which was itself waiting for this call: a deadlock");
     } else if (nested) {
         sentence_add(&writing->text, ", which was itself waiting for ");
         add_nested(writing, nested);

@@ -4,7 +4,7 @@ ipcprof_unit_test(findings SOURCES story.c USES ipcprof_analysis)
 ipcprof_unit_test(figures SOURCES story.c USES ipcprof_analysis)
 
 set(flags -fno-optimize-sibling-calls)
-ipcprof_test_program(planted SOURCES planted.c node.c USES ipcprof
+ipcprof_test_program(planted SOURCES planted.c hangs.c node.c USES ipcprof
                      FLAGS ${flags} -fomit-frame-pointer)
-ipcprof_test_program(planted_fp SOURCES planted.c node.c USES ipcprof
+ipcprof_test_program(planted_fp SOURCES planted.c hangs.c node.c USES ipcprof
                      FLAGS ${flags} -fno-omit-frame-pointer)

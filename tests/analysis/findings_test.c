@@ -106,6 +106,22 @@ TEST(a_call_in_flight_at_the_end_is_no_hang)
     assert_string_equal(find(&story, 1000).text, "unanswered 1");
 }
 
+TEST(a_crash_in_the_handler_is_found_however_the_caller_takes_it)
+{
+    for (int gives_up = 0; gives_up <= 1; gives_up++) {
+        struct story story;
+
+        story_begin(&story, 2);
+        story_event(&story, 1, 1, EVENT_CALL_BEGIN, 1, 0, "Get");
+        story_event(&story, 2, 2, EVENT_HANDLE_BEGIN, 1, 0, "Get");
+        if (gives_up)
+            story_event(&story, 3, 1, EVENT_CALL_END, 1, 0, NULL)->status = -1;
+        story.catalog.threads.items[1].end = MS(4);
+        story.catalog.threads.items[2].end = MS(5);
+        assert_string_equal(find(&story, 10).text, "unanswered 1");
+    }
+}
+
 static void tell_ring(struct story *story, uint32_t threads, uint32_t callers, bool introduced)
 {
     story_begin(story, threads);
@@ -152,6 +168,7 @@ int main(void)
         cmocka_unit_test(a_backlog_needs_handlers_that_cannot_keep_up),
         cmocka_unit_test(queue_depth_rises_with_sends_and_falls_with_handlers),
         cmocka_unit_test(a_call_in_flight_at_the_end_is_no_hang),
+        cmocka_unit_test(a_crash_in_the_handler_is_found_however_the_caller_takes_it),
         cmocka_unit_test(a_cycle_of_any_length_is_one_deadlock),
         cmocka_unit_test(first_messages_deadlock_if_no_thread_is_left),
         cmocka_unit_test(a_deadlock_that_a_timeout_broke_is_found),

@@ -1,28 +1,25 @@
 /* planted SCENARIO [NUMBER]: each scenario makes the call "Work" slow, or hangs it, for another
- * reason. One that hangs prints a line first. */
+ * reason. */
 #include <fcntl.h>
 #include <ipcprof.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "node.h"
-
-#define NAMED __attribute__((noipa)) static
+#include "planted.h"
 
 enum {
     SLOW_MS = 150
 };
 
-static int number;
+int number;
 static int gate[2];
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct packet deferred;
 static ipcprof_cause cause;
 
@@ -48,7 +45,7 @@ static double cpu_ms(void)
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
-NAMED void nothing(const struct packet *packet)
+void nothing(const struct packet *packet)
 {
     (void)packet;
 }
@@ -68,20 +65,7 @@ NAMED void take_a_nap(const struct packet *packet)
     usleep((useconds_t)packet->argument * 1000);
 }
 
-NAMED void hang_for_ever(const struct packet *packet)
-{
-    (void)packet;
-    for (;;)
-        pause();
-}
-
-static void announce_hang(void)
-{
-    puts("hanging");
-    fflush(stdout);
-}
-
-NAMED void make_the_call(action *handle, int argument)
+__attribute__((noipa)) void make_the_call(action *handle, int argument)
 {
     node_call(1, "Work", handle, argument);
 }
@@ -184,7 +168,7 @@ static void *hold_the_mutex(void *unused)
     return unused;
 }
 
-static void run_thread(void *(*body)(void *))
+void run_thread(void *(*body)(void *))
 {
     pthread_t thread;
 
@@ -338,122 +322,50 @@ static void plant_backlog(void)
         node_send(1, "Update", take_a_nap, 2);
 }
 
-static void hang_in_handler(void)
-{
-    announce_hang();
-    make_the_call(hang_for_ever, 0);
-}
+static const struct scenario slow_calls[] = {
+    {"cpu", plant_cpu},
+    {"sleep", plant_sleep},
+    {"naps", plant_naps},
+    {"queue", plant_queue},
+    {"elsewhere", plant_busy_elsewhere},
+    {"nested", plant_nested},
+    {"flock", plant_flock},
+    {"mutex", plant_mutex},
+    {"starved", plant_starvation},
+    {"thread", plant_other_thread},
+    {"later", plant_later_reply},
+    {"reentrant", plant_reentrant},
+    {"unmarked", plant_unmarked_peer},
+    {"loss", plant_loss},
+    {"healthy", plant_healthy},
+    {"chatty", plant_chatty},
+    {"backlog", plant_backlog},
+    {0},
+};
 
-static void hang_untaken(void)
+static const struct scenario *find(const struct scenario *scenario, const char *name)
 {
-    node_send(1, "Stall", hang_for_ever, 0);
-    announce_hang();
-    make_the_call(nothing, 0);
-}
-
-static void forget_to_reply(const struct packet *packet)
-{
-    (void)packet;
-    node_withholds_reply = true;
-}
-
-static void hang_without_reply(void)
-{
-    announce_hang();
-    make_the_call(forget_to_reply, 0);
-}
-
-static void die(const struct packet *packet)
-{
-    (void)packet;
-    raise(SIGKILL);
-}
-
-static void hang_on_the_dead(void)
-{
-    announce_hang();
-    make_the_call(die, 0);
-}
-
-static void call_round(const struct packet *packet)
-{
-    node_call((node_self + 1) % packet->argument, "Round", call_round, packet->argument);
-}
-
-static void greet_node_zero(const struct packet *packet)
-{
-    (void)packet;
-    node_send(0, "Hello", nothing, 0);
-}
-
-static void hang_in_a_cycle(void)
-{
-    node_send(number - 1, "Hello", greet_node_zero, 0);
-    node_serve_one();
-    announce_hang();
-    make_the_call(call_round, number);
-}
-
-NAMED void fill_the_socket(const struct packet *packet)
-{
-    for (;;)
-        node_send(packet->from, "Update", nothing, 0);
-}
-
-static void hang_on_a_full_socket(void)
-{
-    node_send(1, "Hello", greet_node_zero, 0);
-    node_serve_one();
-    announce_hang();
-    if (number)
-        make_the_call(fill_the_socket, 0);
-    node_send(1, "Start", fill_the_socket, 0);
-    fill_the_socket(&(struct packet){.from = 1});
+    while (scenario->name && strcmp(scenario->name, name) != 0)
+        scenario++;
+    return scenario->name ? scenario : NULL;
 }
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*plant)(void);
-    } scenarios[] = {
-        {"cpu", plant_cpu},
-        {"sleep", plant_sleep},
-        {"naps", plant_naps},
-        {"queue", plant_queue},
-        {"elsewhere", plant_busy_elsewhere},
-        {"nested", plant_nested},
-        {"flock", plant_flock},
-        {"mutex", plant_mutex},
-        {"starved", plant_starvation},
-        {"thread", plant_other_thread},
-        {"later", plant_later_reply},
-        {"reentrant", plant_reentrant},
-        {"unmarked", plant_unmarked_peer},
-        {"loss", plant_loss},
-        {"healthy", plant_healthy},
-        {"chatty", plant_chatty},
-        {"backlog", plant_backlog},
-        {"in_handler", hang_in_handler},
-        {"never_taken", hang_untaken},
-        {"no_reply", hang_without_reply},
-        {"died", hang_on_the_dead},
-        {"cycle", hang_in_a_cycle},
-        {"full", hang_on_a_full_socket},
-    };
+    if (argc < 2 || pipe(gate))
+        return 2;
 
+    const struct scenario *scenario = find(slow_calls, argv[1]);
+
+    if (!scenario && !(scenario = find(hangs, argv[1])))
+        return 2;
     number = argc > 2 ? atoi(argv[2]) : 0;
-    for (size_t i = 0; argc > 1 && i < sizeof(scenarios) / sizeof(*scenarios); i++) {
-        if (strcmp(argv[1], scenarios[i].name) != 0 || pipe(gate))
-            continue;
-        nodes_open();
-        for (int node = 1; node <= 2; node++) {
-            node_start(node, NULL);
-            node_call(node, "Hello", nothing, 0);
-        }
-        scenarios[i].plant();
-        nodes_stop();
-        return 0;
+    nodes_open();
+    for (int node = 1; node <= 2; node++) {
+        node_start(node, NULL);
+        node_call(node, "Hello", nothing, 0);
     }
-    return 2;
+    scenario->plant();
+    nodes_stop();
+    return 0;
 }

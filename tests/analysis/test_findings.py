@@ -68,6 +68,13 @@ def test_cycle_of_calls(box, length, ending):
     assert all("node_call" in thread["stack"] for thread in deadlock["threads"])
 
 
+@pytest.mark.parametrize("scenario, threads", [("new_cycle", 2), ("mutex_cycle", 3)])
+def test_cycle_with_an_edge_that_is_not_seen(box, scenario, threads):
+    (deadlock,) = of_kind(record_hang(box, "ctrl-c", scenario, 2), "deadlock")
+    assert (deadlock["count"], len(deadlock["pids"])) == (threads, 2)
+    assert "probably" in deadlock["text"]
+
+
 @pytest.mark.parametrize("in_call, ending", [(1, "ctrl-c"), (0, "sigkill")])
 def test_cycle_through_a_full_socket(box, in_call, ending):
     (deadlock,) = of_kind(record_hang(box, ending, "full", in_call), "deadlock")
