@@ -70,8 +70,7 @@ static bool start(struct recording_run *run, int *status, struct error *error)
         return false;
     if (options->trace_is_optional && pt_device_present())
         command_say("this machine has Intel PT: --trace=pt shows every call inside windows");
-    return capture_launch(run->capture, status, error) &&
-           destination_start(&run->destination, error);
+    return capture_launch(run->capture, status, error);
 }
 
 static void summarise(const struct recording_run *run)

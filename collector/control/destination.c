@@ -20,6 +20,14 @@ static enum sink_result put(struct sink *sink, const void *chunk, size_t size, s
     return result;
 }
 
+/* Replacing a large old file can take longer than the draining thread may be away. */
+static bool start(struct sink *sink, struct error *error)
+{
+    struct destination *destination = (struct destination *)sink;
+
+    return !destination->options.path || file_sink_start(&destination->file, error);
+}
+
 bool destination_open(struct destination *destination, const struct destination_options *options,
                       struct error *error)
 {
@@ -31,16 +39,12 @@ bool destination_open(struct destination *destination, const struct destination_
         return false;
     destination->both = destination->link ? *link_sink(destination->link) : destination->file.sink;
     destination->both.put = put;
+    destination->both.start = start;
     if (options->longest_trigger >= 0) {
         trigger_sink_init(&destination->trigger, &destination->both, options->longest_trigger);
         destination->sink = &destination->trigger.sink;
     }
     return true;
-}
-
-bool destination_start(struct destination *destination, struct error *error)
-{
-    return !destination->options.path || file_sink_start(&destination->file, error);
 }
 
 struct link_totals destination_close(struct destination *destination)

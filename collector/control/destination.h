@@ -20,11 +20,11 @@ struct destination {
     uint64_t written; /* bytes, overwritten ones too */
 };
 
-/* Disturbs nothing until it is started. After a failure, too, it must be closed. It must not move.
+/* Disturbs nothing until a writer starts its sink. After a failure, too, it must be closed. It must
+ * not move.
  */
 bool destination_open(struct destination *destination, const struct destination_options *options,
                       struct error *error);
-bool destination_start(struct destination *destination, struct error *error);
 
 /* Delivers what a link still holds, and returns how that went. */
 struct link_totals destination_close(struct destination *destination);

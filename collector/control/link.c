@@ -172,7 +172,8 @@ struct link *link_open(const struct link_options *options, struct error *error)
                  SEGMENT_DURATION,
                  options->on_full == ON_FULL_WRAP
                      ? "data was overwritten to stay within --max-size, or dropped on the link"
-                     : "data was dropped, as the link was slow or down; raise --send-buffer"},
+                     : "data was dropped, as the link was slow or down; raise --send-buffer",
+                 NULL},
         .options = *options,
         .recording = hash_words((uint64_t)monotonic_now(), (uint64_t)getpid()) | 1,
         .lock = PTHREAD_MUTEX_INITIALIZER,

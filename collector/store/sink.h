@@ -23,6 +23,8 @@ struct sink {
     int64_t segment_duration;
     /* Why this sink may leave segments out, as the user will be told, or NULL if it keeps all. */
     const char *gap_reason;
+    /* Runs once, on the writer's thread, before any chunk. May be NULL. */
+    bool (*start)(struct sink *sink, struct error *error);
 };
 
 /* A recording that is written in one go, as by an import. */

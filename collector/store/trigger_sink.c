@@ -76,11 +76,18 @@ void trigger_sink_fire(struct trigger_sink *sink, int64_t start, int64_t now)
     }
 }
 
+static bool start(struct sink *base, struct error *error)
+{
+    struct sink *next = ((struct trigger_sink *)base)->next;
+
+    return !next->start || next->start(next, error);
+}
+
 void trigger_sink_init(struct trigger_sink *sink, struct sink *next, int64_t longest_wait)
 {
     *sink = (struct trigger_sink){
         .sink = {put, next->segment_size, SEGMENT_DURATION,
-                 "only the seconds around the calls that match --trigger were kept"},
+                 "only the seconds around the calls that match --trigger were kept", start},
         .next = next,
         .history = longest_wait + TRIGGER_BEFORE,
     };

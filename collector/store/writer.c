@@ -29,6 +29,7 @@ struct writer {
     struct event_columns columns;
     size_t rows; /* in a full chunk */
 
+    bool started;
     enum sink_result state;
     struct error error;
     struct segment segment;
@@ -94,6 +95,11 @@ static bool is_writable(const struct writer *writer)
 
 static void open_segment(struct writer *writer)
 {
+    struct sink *sink = writer->sink;
+
+    if (!writer->started && sink->start && !sink->start(sink, &writer->error))
+        writer->state = SINK_FAILED;
+    writer->started = true;
     if (is_writable(writer) && !writer->segment.chunks)
         send_segment(writer, CHUNK_SEGMENT, NULL);
 }

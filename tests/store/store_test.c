@@ -58,7 +58,7 @@ static uint32_t name_for(struct catalog *catalog, uint64_t i)
 
 static byte_vec write_recording(uint64_t drop_seed)
 {
-    struct memory_sink sink = {.sink = {put, 32 * 1024, 0, drop_seed ? "dropped" : NULL},
+    struct memory_sink sink = {.sink = {put, 32 * 1024, 0, drop_seed ? "dropped" : NULL, NULL},
                                .drop_seed = drop_seed};
     Rec__Notices foreign = REC__NOTICES__INIT;
     struct catalog catalog;
