@@ -140,15 +140,41 @@ static void add_stack(struct workspace *recorder, const struct item *item)
     writer_add_sample(recorder->writer, &sample);
 }
 
+/* A patch has no time of its own, so a fork that followed it at once may have been seen first. Such
+ * a child is a young one that has the same mapping there. */
+static void patch_young_children(struct workspace *recorder, const struct item *item,
+                                 const struct mapping *mapping, const uint64_t *address,
+                                 size_t size)
+{
+    const struct catalog *catalog = workspace_catalog(recorder);
+
+    for (size_t child = catalog->processes.count - 1;
+         child > item->process && catalog->processes.items[child].start > item->time - SECOND;
+         child--) {
+        struct space *space = spaces_at(&recorder->spaces, (uint32_t)child, INT64_MAX);
+        const struct region *region = space_find(space, *address);
+
+        if (catalog->processes.items[child].parent == item->process && region &&
+            region->mapping.inode == mapping->inode && region->mapping.start == mapping->start)
+            space_patch(space, *address, address + 1, size);
+    }
+}
+
 static void patch(struct workspace *recorder, const struct item *item, const void *payload,
                   size_t size)
 {
+    struct space *space = spaces_at(&recorder->spaces, item->process, INT64_MAX);
     const uint64_t *address = payload;
 
-    if (size > sizeof(*address)) {
-        space_patch(spaces_at(&recorder->spaces, item->process, INT64_MAX), *address, address + 1,
-                    size - sizeof(*address));
-    }
+    if (size <= sizeof(*address))
+        return;
+    size -= sizeof(*address);
+    space_patch(space, *address, address + 1, size);
+
+    const struct region *region = space_find(space, *address);
+
+    if (region)
+        patch_young_children(recorder, item, &region->mapping, address, size);
 }
 
 static void answer(struct workspace *recorder, const struct item *item)
