@@ -8,6 +8,8 @@
 
 enum {
     PASS_MS = 1,
+    /* --trace=off asks for the least disturbance, and each wake-up takes a CPU from the program. */
+    QUIET_PASS_MS = 8,
     WAIT_MS = 100,
     MAX_NAMED_SURVIVORS = 8,
     MAX_FINAL_PASSES = 64,
@@ -123,8 +125,9 @@ bool capture_step(struct capture *capture)
 {
     struct feed *feed = &capture->feed;
     int64_t duration = capture->options->duration;
+    bool quiet = capture->options->trace.mode == TRACE_OFF || capture_is_paused(capture);
 
-    pass(capture, capture->guests.behind && !feed->congested ? 0 : PASS_MS);
+    pass(capture, capture->guests.behind && !feed->congested ? 0 : quiet ? QUIET_PASS_MS : PASS_MS);
     capture->stopping |= duration && feed->now.time >= duration && !capture->launch.exited;
     if (capture->stopping || capture->launch.exited)
         return false;
