@@ -1,0 +1,80 @@
+#include "agent/soft/cache.h"
+
+#include <string.h>
+
+void cache_init(struct cache *cache, uint8_t *code)
+{
+    cache->code = code;
+    cache->code_size = CACHE_FIRST_BLOCK;
+    cache->machine = (struct machine *)(code - MACHINE_SIZE);
+    cache->machine->table = cache->table;
+    memcpy(code, routine_start, (size_t)(cache_routine(cache, routine_end) - code));
+}
+
+void cache_flush(struct cache *cache)
+{
+    for (uint32_t i = 0; i < cache->block_count; i++)
+        cache->table[cache->blocks[i].address % CACHE_CHAINS] = NULL;
+    cache->code_size = CACHE_FIRST_BLOCK;
+    cache->block_count = 0;
+    cache->mark_count = 0;
+}
+
+bool cache_has_room(const struct cache *cache)
+{
+    return cache->block_count < CACHE_MAX_BLOCKS &&
+           cache->code_size + BLOCK_MAX_CODE <= CODE_SIZE &&
+           cache->mark_count + BLOCK_MAX_MARKS <= CACHE_MAX_MARKS;
+}
+
+struct block *cache_find(const struct cache *cache, uint64_t address)
+{
+    struct block *block = cache->table[address % CACHE_CHAINS];
+
+    while (block && block->address != address)
+        block = block->next;
+    return block;
+}
+
+void cache_insert(struct cache *cache, struct block *block)
+{
+    struct block **chain = &cache->table[block->address % CACHE_CHAINS];
+
+    block->next = *chain;
+    *chain = block;
+}
+
+void cache_link(const struct block *from, const struct block *to)
+{
+    const uint64_t destinations[EXIT_COUNT] = {from->target, from->end};
+
+    for (unsigned exit = 0; exit < EXIT_COUNT; exit++) {
+        uint8_t *site = from->code + from->exits[exit];
+        int32_t distance = (int32_t)(block_entry(to) - (site + sizeof(distance)));
+
+        if (from->exits[exit] && destinations[exit] == to->address)
+            memcpy(site, &distance, sizeof(distance));
+    }
+}
+
+const struct mark *cache_find_mark(const struct cache *cache, uint32_t position,
+                                   const struct block **block)
+{
+    uint32_t low = 0;
+
+    for (uint32_t high = cache->block_count; high - low > 1;) {
+        uint32_t middle = low + (high - low) / 2;
+
+        if (cache->marks[cache->blocks[middle].first_mark].position <= position)
+            low = middle;
+        else
+            high = middle;
+    }
+    *block = &cache->blocks[low];
+
+    const struct mark *mark = &cache->marks[(*block)->first_mark];
+
+    while (mark + 1 < cache->marks + cache->mark_count && mark[1].position <= position)
+        mark++;
+    return mark;
+}

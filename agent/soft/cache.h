@@ -1,0 +1,60 @@
+/* One thread's translated blocks. No other thread runs or reads them, so there is no lock. */
+#pragma once
+
+#include "agent/soft/block.h"
+
+enum {
+    CACHE_CHAINS = 1 << 16,
+    CACHE_MAX_BLOCKS = 1 << 17,
+    CACHE_MAX_MARKS = 1 << 20,
+
+    /* The code starts with the routines and then the clone stubs, which are never flushed. */
+    CACHE_CLONE_STUBS = 2048,
+    CACHE_FIRST_BLOCK = 4096,
+
+    /* What one block may take. */
+    BLOCK_MAX_INSTRUCTIONS = 64,
+    BLOCK_MAX_CODE = 256 + 40 * BLOCK_MAX_INSTRUCTIONS,
+    BLOCK_MAX_MARKS = 16 + 3 * BLOCK_MAX_INSTRUCTIONS,
+
+    SPILL_SIZE = 7, /* of the instruction that puts a register in its slot */
+};
+
+struct cache {
+    struct machine *machine;
+    uint8_t *code;
+    uint32_t code_size;
+    uint32_t block_count;
+    uint32_t mark_count;
+    struct block *table[CACHE_CHAINS];
+    struct block blocks[CACHE_MAX_BLOCKS]; /* in the order of their code */
+    struct mark marks[CACHE_MAX_MARKS];
+};
+
+/* `cache` is zeroed, and `code` has CODE_SIZE bytes with a machine's page before them. */
+void cache_init(struct cache *cache, uint8_t *code);
+
+/* Forgets every block. */
+void cache_flush(struct cache *cache);
+
+bool cache_has_room(const struct cache *cache);
+struct block *cache_find(const struct cache *cache, uint64_t address);
+void cache_insert(struct cache *cache, struct block *block);
+
+/* Makes those exits of `from` that lead to `to` jump straight there. */
+void cache_link(const struct block *from, const struct block *to);
+
+/* The mark that holds at a position from CACHE_FIRST_BLOCK on, and its block. */
+const struct mark *cache_find_mark(const struct cache *cache, uint32_t position,
+                                   const struct block **block);
+
+/* This cache's copy of a label in machine.h. */
+static inline uint8_t *cache_routine(const struct cache *cache, const uint8_t *label)
+{
+    return cache->code + ((uintptr_t)label - (uintptr_t)routine_start);
+}
+
+static inline uint8_t *block_entry(const struct block *block)
+{
+    return block->code - SPILL_SIZE;
+}

@@ -1,0 +1,221 @@
+#include "agent/soft/code_map.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "agent/agent.h"
+#include "agent/kernel.h"
+
+enum {
+    PAGE = 4096,
+    MAX_UNPROTECTED = 256,
+    ANSWER_TIMEOUT_MS = 200,
+    MAX_AGENT_OBJECTS = 3,
+};
+
+struct headers {
+    const Elf64_Phdr *items;
+    size_t count;
+};
+
+static struct headers program_headers;
+static const struct link_map *program;
+static const struct link_map *agent_objects[MAX_AGENT_OBJECTS];
+
+/* Code that the program has made writable. Past the last entry, all code counts as such. */
+static struct soft_range unprotected[MAX_UNPROTECTED];
+static unsigned unprotected_count;
+
+static const struct link_map *object_at(const void *address)
+{
+    struct dl_find_object found;
+
+    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+void code_map_set_up(void)
+{
+    program_headers = (struct headers){(const Elf64_Phdr *)getauxval(AT_PHDR), getauxval(AT_PHNUM)};
+    program = object_at(program_headers.items);
+    agent_objects[0] = object_at(machine_notify);
+    agent_objects[1] = object_at(ipcprof_agent_now);
+    /* The library with the taps is the one that defines this. */
+    agent_objects[2] = object_at(dlsym(RTLD_DEFAULT, "__gmon_start__"));
+}
+
+/* The kernel reads the set before it finds that the request makes no sense. Unlike the calls that
+ * are meant for reading memory, this one is allowed in every sandbox. */
+bool code_map_is_readable(uint64_t address)
+{
+    return address >= PAGE && kernel_call(SYS_rt_sigprocmask, -1, address & -(uint64_t)PAGE, 0,
+                                          sizeof(uint64_t)) == -EINVAL;
+}
+
+static struct headers headers_of(const struct dl_find_object *object)
+{
+    const Elf64_Ehdr *header = object->dlfo_map_start;
+
+    if (object->dlfo_link_map == program)
+        return program_headers;
+    if (!code_map_is_readable((uintptr_t)header) || header->e_ident[EI_MAG0] != ELFMAG0 ||
+        header->e_ident[EI_MAG1] != ELFMAG1 ||
+        header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) > PAGE)
+        return (struct headers){0};
+    return (struct headers){(const Elf64_Phdr *)((uintptr_t)header + header->e_phoff),
+                            header->e_phnum};
+}
+
+/* Finds a segment of read-only code that overlaps the range, in the object at its start. */
+static bool find_segment(uint64_t start, uint64_t end, struct area *area)
+{
+    struct dl_find_object object;
+
+    if (_dl_find_object((void *)start, &object) != 0)
+        return false;
+
+    struct headers headers = headers_of(&object);
+
+    *area = (struct area){.object.start = UINT64_MAX};
+    for (const Elf64_Phdr *header = headers.items; headers.count--; header++) {
+        uint64_t first = object.dlfo_link_map->l_addr + header->p_vaddr;
+
+        if (header->p_type != PT_LOAD)
+            continue;
+        if (first < area->object.start)
+            area->object.start = first;
+        area->object.end = first + header->p_memsz;
+        if (header->p_flags == (PF_R | PF_X) && first < end && start < area->object.end) {
+            area->start = first;
+            area->end = area->object.end;
+        }
+    }
+    for (size_t i = 0; i < MAX_AGENT_OBJECTS; i++) {
+        if (object.dlfo_link_map == agent_objects[i] && agent_objects[i] != program)
+            area->origin = ORIGIN_AGENT;
+    }
+    return area->end;
+}
+
+static unsigned count_unprotected(void)
+{
+    return __atomic_load_n(&unprotected_count, __ATOMIC_ACQUIRE);
+}
+
+bool code_map_protect(uint64_t start, uint64_t size, int protection)
+{
+    struct soft_range range = {start, (start + size + PAGE - 1) & -(uint64_t)PAGE};
+    struct area area;
+
+    if (protection == (PROT_READ | PROT_EXEC) || count_unprotected() > MAX_UNPROTECTED ||
+        !find_segment(range.start, range.end, &area))
+        return false;
+    for (unsigned i = 0; i < count_unprotected() && i < MAX_UNPROTECTED; i++) {
+        if (unprotected[i].start <= range.start && range.end <= unprotected[i].end)
+            return false;
+    }
+
+    /* A reader may see the entry half written, but the caller then makes every cache stale. */
+    unsigned index = __atomic_fetch_add(&unprotected_count, 1, __ATOMIC_ACQ_REL);
+
+    if (index < MAX_UNPROTECTED)
+        unprotected[index] = range;
+    return true;
+}
+
+/* Narrows `area` to the read-only part around `address`. False if there is none. */
+static bool avoid_unprotected(struct area *area, uint64_t address)
+{
+    unsigned count = count_unprotected();
+
+    if (count > MAX_UNPROTECTED)
+        return false;
+    for (const struct soft_range *range = unprotected; count--; range++) {
+        if (range->start <= address && address < range->end)
+            return false;
+        if (range->start > address && range->start < area->end)
+            area->end = range->start;
+        if (range->end <= address && range->end > area->start)
+            area->start = range->end;
+    }
+    return true;
+}
+
+/* A sandboxed process cannot read its own mappings. */
+static bool ask_collector(uint64_t address, struct area *area)
+{
+    struct soft_request question = {.kind = SOFT_REQUEST_CODE, .address = address};
+    struct soft_range answer = {0};
+    struct agent_request request = {
+        .topic = TOPIC_TRACER,
+        .payload = &question,
+        .size = sizeof(question),
+        .fd = -1,
+        .answer = &answer,
+        .answer_capacity = sizeof(answer),
+        .timeout_ms = ANSWER_TIMEOUT_MS,
+    };
+
+    if (!code_map_is_readable(address) || ipcprof_agent_request(&request) != sizeof(answer))
+        return false;
+    *area = (struct area){answer.start, answer.end, {0, UINT64_MAX}, ORIGIN_GENERATED};
+    return answer.start <= address && address < answer.end;
+}
+
+static bool find_known(const struct code_map *map, uint64_t address, bool generated,
+                       struct area *area)
+{
+    for (const struct area *known = map->areas; known < map->areas + map->count; known++) {
+        if (known->start <= address && address < known->end &&
+            (known->origin == ORIGIN_GENERATED) == generated) {
+            *area = *known;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool remember(struct code_map *map, const struct area *area)
+{
+    if (map->count == CODE_MAP_MAX_AREAS)
+        return false;
+    map->areas[map->count++] = *area;
+    return true;
+}
+
+bool code_map_find(struct code_map *map, uint64_t address, struct area *area)
+{
+    if (find_known(map, address, false, area))
+        return true;
+    if (find_segment(address, address + 1, area) && avoid_unprotected(area, address))
+        return remember(map, area);
+    if (!find_known(map, address, true, area) &&
+        !(ask_collector(address, area) && remember(map, area)))
+        return false;
+
+    /* Another thread may have unmapped some of it since. */
+    uint64_t next_page = (address | (PAGE - 1)) + 1;
+
+    if (next_page < area->end && next_page - address < PAGE / 2 && !code_map_is_readable(next_page))
+        area->end = next_page;
+    return code_map_is_readable(address);
+}
+
+bool code_map_release(struct code_map *map, uint64_t start, uint64_t size)
+{
+    bool cached = false;
+
+    for (unsigned i = map->count; i--;) {
+        struct area *area = &map->areas[i];
+
+        if (area->end <= start || (area->start >= start && area->start - start >= size))
+            continue;
+        if (area->origin == ORIGIN_GENERATED)
+            *area = map->areas[--map->count];
+        else
+            cached = true;
+    }
+    return cached;
+}

@@ -1,0 +1,180 @@
+/* libipcprof-soft.so, which --trace=soft preloads. A thread moves into its code cache at the start
+ * of a chosen window, and the dispatcher lets it out again at the end. */
+#include "agent/soft/hooks.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/kernel.h"
+#include "agent/soft/dispatch.h"
+#include "agent/soft/handlers.h"
+#include "agent/soft/instruction.h"
+
+/* Looking at every signal takes 64 system calls, so it is done at most every 10 to 30 ms. */
+#define HANDLER_SCAN_TICKS UINT64_C(30000000)
+
+bool hooks_installed;
+
+static pthread_key_t thread_exit;
+static uint64_t last_handler_scan;
+static AGENT_TLS uint32_t refused_in; /* the generation in which the thread got no context */
+
+static void tell_refusal(const char *reason)
+{
+    static const char lead[] = "--trace=soft cannot trace a thread: ";
+    char text[200];
+    size_t size = strnlen(reason, sizeof(text) - sizeof(lead));
+
+    memcpy(mempcpy(text, lead, sizeof(lead) - 1), reason, size);
+    ipcprof_agent_emit(&(struct event){
+        .kind = EVENT_NOTICE, .name = ipcprof_agent_intern(text, sizeof(lead) - 1 + size)});
+}
+
+static struct context *own_context(void)
+{
+    struct context *context = thread_context;
+
+    return context && context->owner == ipcprof_agent_generation() ? context : NULL;
+}
+
+static struct context *claim_context(void)
+{
+    const char *refusal = context_claim();
+
+    if (refusal) {
+        refused_in = ipcprof_agent_generation();
+        tell_refusal(refusal);
+        return NULL;
+    }
+    pthread_setspecific(thread_exit, thread_context);
+    return thread_context;
+}
+
+static bool open_stream(struct context *context)
+{
+    struct soft_request request = {
+        .kind = SOFT_REQUEST_STREAM,
+        .own_tid = (int32_t)kernel_call(SYS_gettid),
+        .address = (uintptr_t)cache_routine(&context->cache, routine_syscall_done),
+        .memory = context->memory,
+    };
+
+    return stream_open(&context->stream, &request, context->now);
+}
+
+/* The last window ended while the thread ran natively. */
+static void end_natively(struct context *context)
+{
+    /* A handler that no thunk wraps is running, or has jumped out of the cache. It may yet return
+     * there, so the cache must stay as it is. */
+    if (context->following) {
+        context_release(true);
+        return;
+    }
+    context->in_passage = false;
+    if (context->stream.shared && context->stream.broken &&
+        stream_is_heard(&context->stream, context->now))
+        stream_start(&context->stream, context->now);
+}
+
+/* Takes an edge outside the cache, with signals blocked. Returns the context to enter, or NULL. */
+static struct context *take_natively(const struct edge *edge)
+{
+    struct context *context = own_context();
+
+    if (ipcprof_agent_in_vfork_child() || (!context && !(context = claim_context())))
+        return NULL;
+    context->now = (uint64_t)ipcprof_agent_now();
+    dispatch_take_edge(context, edge);
+    if (!context->windows.count) {
+        end_natively(context);
+        return NULL;
+    }
+    if (context->following || (!context->stream.shared && !open_stream(context)))
+        return NULL;
+    if (context->now - __atomic_load_n(&last_handler_scan, __ATOMIC_RELAXED) > HANDLER_SCAN_TICKS) {
+        __atomic_store_n(&last_handler_scan, context->now, __ATOMIC_RELAXED);
+        handlers_wrap_all_installed();
+    }
+    return context;
+}
+
+static bool matters(const struct edge *edge)
+{
+    const struct context *context = own_context();
+
+    if (context && context->windows.count)
+        return true;
+    return edge->opens && refused_in != ipcprof_agent_generation() &&
+           windows_is_chosen(edge->event);
+}
+
+static void take_edge(struct edge *edge)
+{
+    uint64_t mask = 0;
+
+    machine_notify(edge);
+    if (edge->taken || !matters(edge) ||
+        kernel_call(SYS_rt_sigprocmask, SIG_BLOCK, &deferred_signals, &mask, sizeof(mask)) != 0)
+        return;
+
+    int saved_errno = errno;
+    struct context *context = take_natively(edge);
+
+    errno = saved_errno;
+    if (!context) {
+        signals_restore(mask);
+        return;
+    }
+    context->following = true;
+    context->encoder.warming = true;
+    context->machine->mask = mask;
+    context->machine->flags = PLAIN_FLAGS;
+    machine_enter(context->machine, cache_routine(&context->cache, routine_run));
+}
+
+static void begin_window(const struct event *event)
+{
+    take_edge(&(struct edge){event, .opens = true});
+}
+
+static void end_window(const struct event *event)
+{
+    take_edge(&(struct edge){event, .opens = false});
+}
+
+static void end_thread(void *unused)
+{
+    (void)unused;
+    take_edge(&(struct edge){.event = NULL});
+
+    uint64_t mask = signals_block();
+
+    if (own_context())
+        context_release(thread_context->following);
+    signals_restore(mask);
+}
+
+__attribute__((constructor)) static void install(void)
+{
+    static const struct agent_window_hooks hooks = {begin_window, end_window};
+    int saved_errno = errno;
+
+    if (!ipcprof_agent_active() || pthread_key_create(&thread_exit, end_thread) != 0)
+        return;
+
+    const char *refusal = context_set_up();
+
+    if (refusal) {
+        tell_refusal(refusal);
+        return;
+    }
+    windows_set_patterns(getenv(SOFT_ONLY_VARIABLE));
+    instruction_set_up();
+    code_map_set_up();
+    hooks_installed = true;
+    ipcprof_agent_set_window_hooks(&hooks);
+    errno = saved_errno;
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether a thread of this process may come to be traced. */
+extern __attribute__((visibility("hidden"))) bool hooks_installed;

@@ -1,0 +1,37 @@
+#include "agent/soft/rseq.h"
+
+#include <linux/rseq.h>
+
+enum {
+    MAX_SEQUENCE_SIZE = 1 << 16,
+    LOWEST_MAPPING = 1 << 16,
+};
+
+static bool is_within(const struct area *area, uint64_t address)
+{
+    return address >= area->start && address < area->end;
+}
+
+/* Aligned, so that it lies in one page. */
+static bool is_object(uint64_t address, size_t size)
+{
+    return address >= LOWEST_MAPPING && address % size == 0 && code_map_is_readable(address);
+}
+
+bool rseq_is_announced(const struct instruction *instruction, const struct area *area)
+{
+    uint64_t address = instruction->pointer;
+
+    if (instruction->pointer_is_indirect)
+        address = is_object(address, sizeof(uint64_t)) ? *(const uint64_t *)address : 0;
+    /* A descriptor is static data, which keeps the look away from memory that may come and go. */
+    if (address - area->object.start >= area->object.end - area->object.start ||
+        !is_object(address, sizeof(struct rseq_cs)))
+        return false;
+
+    const struct rseq_cs *descriptor = (const struct rseq_cs *)address;
+
+    return descriptor->version == 0 && descriptor->post_commit_offset < MAX_SEQUENCE_SIZE &&
+           descriptor->post_commit_offset && is_within(area, descriptor->start_ip) &&
+           is_within(area, descriptor->abort_ip);
+}

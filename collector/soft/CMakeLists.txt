@@ -1,0 +1,2 @@
+ipcprof_module(soft USES ipcprof_base ipcprof_capture ipcprof_tracing)
+ipcprof_register(tracers soft_tracer ipcprof_soft)
