@@ -15,6 +15,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "agent/kernel.h"
 #include "tests/ptmodel/protocol.h"
 
 /* A sanitizer's runtime calls these before it is ready to check them. */
@@ -32,15 +33,8 @@ __attribute__((constructor)) static void find_model(void)
 
 UNCHECKED static long real_call(long number, long a, long b, long c, long d, long e, long f)
 {
-    register long r10 __asm__("r10") = d;
-    register long r8 __asm__("r8") = e;
-    register long r9 __asm__("r9") = f;
-    long result;
+    long result = kernel_call6(number, a, b, c, d, e, f);
 
-    __asm__ volatile("syscall"
-                     : "=a"(result)
-                     : "0"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
     if (result < 0 && result > -4096) {
         errno = (int)-result;
         return -1;
