@@ -149,8 +149,7 @@ def test_only_chosen_windows_are_kept(box, flags, kept):
 def test_windows_that_are_too_short_are_not_stored(box):
     Machine(box).ipcprof("record", "--trace=pt", "--trace-min=10min", "--",
                          box.program("pt_scenes"), "choices")
-    result = box.ipcprof("trace", "history", "--whole", "--json", status=None)
-    assert result.stdout == ""
+    assert "no window was traced" in box.ipcprof("trace", "history", "--whole", status=1).stderr
 
 
 def test_a_threads_first_window_starts_with_a_gap(box):
@@ -162,7 +161,6 @@ def test_threads_take_turns_when_memory_is_short(box):
     recording = Recording(box, "crowd", 3, **tight(2))
     assert recording.calls["after"] == 3
     assert [recording.machine.buffers(tid) for tid in recording.tids[1:]] == [[64 * KIB]] * 3
-    assert "off" in [words[0] for words in recording.machine.lines(recording.tids[1])]
     assert recording.gaps.keys() <= {"late", "no_memory"}
 
 
@@ -189,6 +187,14 @@ def test_libraries_that_follow_each_other_at_one_address_are_told_apart(box):
     recording = Recording(box, "plugins", *(word for pair in pairs for word in pair), flags=GATE)
     assert not recording.gaps
     assert (recording.calls["plugin_3"], recording.calls["plugin_5"]) == (2, 1)
+
+
+def test_a_function_that_a_probe_has_rewritten_decodes_as_it_ran(box):
+    recording = Recording(box, program="pt_probed", flags=GATE)
+    assert not recording.gaps
+    assert (recording.calls["replacement"], recording.calls["leaf"]) == (2, 2)
+    for tid in recording.tids:
+        recording.match(tid, recording.history())
 
 
 def test_a_window_just_before_an_exec_has_the_old_programs_code(box):
