@@ -76,9 +76,9 @@ struct names {
 };
 
 struct control {
-    uint32_t enabled;    /* the switch that ipcprof.h reads; the collector owns it */
-    uint32_t rings_used; /* no ring from this index on has ever had an owner */
-    _Alignas(ARENA_LINE) struct losses ringless; /* of threads that could get no ring */
+    uint32_t enabled;       /* the switch that ipcprof.h reads; the collector owns it */
+    uint32_t rings_used;    /* no ring from this index on has ever had an owner */
+    struct losses ringless; /* of threads that could get no ring */
     _Alignas(ARENA_LINE) uint64_t blocks_taken[ARENA_BLOCKS / 64];
 };
 

@@ -139,7 +139,7 @@ bool capture_step(struct capture *capture)
     if (feed->now.time - capture->swept >= SWEEP_INTERVAL)
         sweep(capture);
     if (!capture->perf && feed->now.time - capture->searched >= SEARCH_INTERVAL) {
-        tasks_find_escapes(&capture->tasks);
+        tasks_find_escapes(&capture->tasks, &capture->launch.strangers);
         capture->searched = feed->now.time;
     }
     feed_submit_if_due(feed);
@@ -155,7 +155,7 @@ static void note_pause(struct capture *capture)
 
 static void name_survivors(struct capture *capture)
 {
-    proc_list survivors = proc_descendants();
+    proc_list survivors = proc_descendants(&capture->launch.strangers);
     struct error line = {"the command has exited, and these are still running, unrecorded:"};
 
     for (size_t i = 0; i < MIN(survivors.count, MAX_NAMED_SURVIVORS); i++) {

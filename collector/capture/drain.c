@@ -7,6 +7,8 @@ enum {
     LAST_STEPS = RING_BLOCKS * BLOCK_SLOTS / STEP_EVENTS * 2,
     /* A process that claims more live threads is lying, and the rest are taken for its first. */
     MAX_THREADS = 4 * ARENA_RINGS,
+    /* Each reads /proc, so a process that fakes thread after thread could hold up a pass. */
+    MAX_TRANSLATIONS_A_PASS = 1024,
 };
 
 static int64_t time_of(const struct feed *feed, uint64_t ticks, int64_t earliest)
@@ -29,10 +31,12 @@ static struct live_thread *begin_thread(struct guests *guests, struct live_proce
     struct tasks *tasks = guests->tasks;
     int64_t time = time_of(guests->feed, (uint64_t)event->time, 0);
     pid_t own_tid = (pid_t)(event->id & INT32_MAX);
+    bool in_namespace = process->guest->own_pid != process->entry.pid;
 
-    if (own_tid == process->guest->own_pid || process->threads.count >= MAX_THREADS)
+    if (own_tid == process->guest->own_pid || process->threads.count >= MAX_THREADS ||
+        (in_namespace && process->guest->translations++ >= MAX_TRANSLATIONS_A_PASS))
         cursor->tid = process->entry.pid;
-    else if (process->guest->own_pid != process->entry.pid)
+    else if (in_namespace)
         cursor->tid = tasks_translate_tid(tasks, process, own_tid, time);
     else
         cursor->tid = own_tid;
@@ -126,6 +130,7 @@ void drain_guest(struct guests *guests, struct live_process *process, bool last)
     struct feed *feed = guests->feed;
     size_t rings = ring_reader_count(&process->guest->reader);
 
+    process->guest->translations = 0;
     /* While the writing thread is far behind, the rings fill, and the agents count what they drop.
      */
     for (size_t ring = 0; ring < rings && (last || !feed->congested); ring++) {

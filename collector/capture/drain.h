@@ -6,8 +6,9 @@
 
 struct guest {
     struct ring_reader reader;
-    pid_t own_pid; /* inside its pid namespace */
-    int pair;      /* or -1 */
+    pid_t own_pid;         /* inside its pid namespace */
+    int pair;              /* or -1 */
+    unsigned translations; /* of tids, in this pass */
     unsigned requests;
     int64_t requests_since;
 };

@@ -8,8 +8,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "collector/capture/proc.h"
-
 enum {
     SIGNAL_STATUS_BASE = 128,
     TERMINATE_POLL_MS = 20,
@@ -39,6 +37,7 @@ void launch_free(struct launch *launch)
         free(*variable);
     vec_each (path, &launch->preloads)
         free(*path);
+    vec_free(&launch->strangers);
     vec_free(&launch->variables);
     vec_free(&launch->preloads);
     free(launch->path);
@@ -108,6 +107,8 @@ bool launch_fork(struct launch *launch, char *const *command, struct error *erro
     set_preload_variable(launch);
     sigprocmask(SIG_BLOCK, &watched, &launch->mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
+    if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
+        launch->strangers = proc_descendants(&launch->strangers);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     launch->signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
     if (launch->signals < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -175,9 +176,9 @@ bool launch_poll(struct launch *launch, int timeout_ms)
 }
 
 /* Returns how many there are. A signal of 0 only counts them. */
-static size_t signal_descendants(int number)
+static size_t signal_descendants(const struct launch *launch, int number)
 {
-    proc_list descendants = proc_descendants();
+    proc_list descendants = proc_descendants(&launch->strangers);
     size_t count = descendants.count;
 
     vec_each (entry, &descendants) {
@@ -191,18 +192,18 @@ static size_t signal_descendants(int number)
 void launch_terminate(struct launch *launch)
 {
     int64_t deadline = monotonic_now() + TERMINATE_GRACE;
-    size_t running = signal_descendants(SIGTERM);
+    size_t running = signal_descendants(launch, SIGTERM);
     bool impatient = false;
 
     while (running && !impatient && monotonic_now() < deadline) {
         impatient = launch_poll(launch, TERMINATE_POLL_MS);
-        running = signal_descendants(0);
+        running = signal_descendants(launch, 0);
     }
     deadline = monotonic_now() + TERMINATE_GRACE;
     while ((running || !launch->exited) && monotonic_now() < deadline) {
         if (!launch->exited)
             kill(launch->pid, SIGKILL);
-        running = signal_descendants(SIGKILL);
+        running = signal_descendants(launch, SIGKILL);
         launch_poll(launch, TERMINATE_POLL_MS);
     }
     if (!launch->exited) { /* it is stuck in the kernel, or is another user's */

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "collector/capture/capture.h"
+#include "collector/capture/proc.h"
 
 struct launch {
     pid_t pid;
@@ -13,6 +14,9 @@ struct launch {
     sigset_t mask; /* as it was before */
     bool exited;
     int status; /* as a shell gives it */
+
+    /* Children that this process had already, as from a shell's `helper & exec ipcprof`. */
+    proc_list strangers;
 
     VEC(char *) variables; /* "NAME=value" */
     VEC(char *) preloads;

@@ -75,7 +75,16 @@ static pid_t next_id(DIR *folder)
     return 0;
 }
 
-proc_list proc_descendants(void)
+static bool is_among(const proc_list *list, pid_t pid)
+{
+    vec_each (entry, list) {
+        if (entry->pid == pid)
+            return true;
+    }
+    return false;
+}
+
+proc_list proc_descendants(const proc_list *strangers)
 {
     DIR *folder = opendir("/proc");
     proc_list others = {0};
@@ -84,7 +93,7 @@ proc_list proc_descendants(void)
     struct proc_entry entry;
 
     for (pid_t pid; (pid = next_id(folder));) {
-        if (proc_read(pid, &entry))
+        if (!is_among(strangers, pid) && proc_read(pid, &entry))
             vec_push(&others, entry);
     }
     if (folder)

@@ -248,9 +248,9 @@ void tasks_remove_process(struct tasks *tasks, size_t index)
     free(process);
 }
 
-void tasks_find_escapes(struct tasks *tasks)
+void tasks_find_escapes(struct tasks *tasks, const proc_list *strangers)
 {
-    proc_list descendants = proc_descendants();
+    proc_list descendants = proc_descendants(strangers);
     int64_t now = tasks->feed->now.time;
 
     vec_each (entry, &descendants) {

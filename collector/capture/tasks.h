@@ -115,4 +115,4 @@ void tasks_add_stack(struct tasks *tasks, const struct live_thread *thread, stru
 void tasks_take_record(struct tasks *tasks, const struct kernel_record *record);
 
 /* Without the kernel's records: looks in /proc for descendants that have no agent. */
-void tasks_find_escapes(struct tasks *tasks);
+void tasks_find_escapes(struct tasks *tasks, const proc_list *strangers);

@@ -130,6 +130,14 @@ def test_stopping_finishes_the_file_with_the_open_calls_stack(box, how):
     assert not is_running(call["pid"])
 
 
+def test_a_child_that_the_collector_inherited_is_none_of_its_business(box):
+    collector = box.start("sh", "-c", "sleep 60 >/dev/null 2>&1 & echo $!; "
+                                      "exec ipcprof record --duration 200ms sleep 60")
+    out, _ = collector.communicate(timeout=30)
+    with open(f"/proc/{int(out)}/stat") as status:
+        assert status.read().split()[2] == "S"
+
+
 def test_a_command_that_ignores_termination_is_killed(box):
     box.record("sh", "-c", "trap '' TERM; sleep 100", flags=["--duration=500ms"],
                status=128 + signal.SIGKILL)
