@@ -38,8 +38,10 @@ void command_print_help(const struct command *command)
 {
     static const struct option help = {.name = "help", .letter = 'h', .help = "show this text"};
 
-    printf("usage: ipcprof %s [OPTION...] %s\n\n%s\noptions:\n", command->name,
-           command->operands ? command->operands : "", command->description);
+    printf("usage: ipcprof %s [OPTION...]", command->name);
+    if (command->operands && *command->operands)
+        printf(" %s", command->operands);
+    printf("\n\n%s\noptions:\n", command->description);
     command_visit_options(command->options, 0, print_option, NULL);
     print_option(&help, 0, NULL);
     puts("\nexample:");
@@ -66,6 +68,6 @@ void command_print_overview(void)
     }
     puts("\nexample:\n"
          "  ipcprof record -- firefox-esr\n"
-         "  ipcprof report\n\n"
+         "  ipcprof explain\n\n"
          "'ipcprof COMMAND --help' says more of each.");
 }
