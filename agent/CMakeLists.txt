@@ -3,9 +3,15 @@ add_library(ipcprof SHARED ${sources})
 add_library(ipcprof::ipcprof ALIAS ipcprof)
 configure_file(include/ipcprof.h ${PROJECT_BINARY_DIR}/include/ipcprof.h COPYONLY)
 
-ipcprof_expose_headers(ipcprof PUBLIC)
+# Only ipcprof's other libraries need more of it than ipcprof.h.
+if(IPCPROF_COMMAND)
+    set(scope PUBLIC)
+else()
+    set(scope PRIVATE)
+endif()
+ipcprof_expose_headers(ipcprof ${scope})
 target_include_directories(ipcprof PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(ipcprof PUBLIC $<BUILD_INTERFACE:ipcprof_markers>)
+target_link_libraries(ipcprof ${scope} $<BUILD_INTERFACE:ipcprof_markers>)
 target_compile_definitions(ipcprof PRIVATE IPCPROF_NO_INLINE)
 
 # now: no lazy binding inside a signal handler. nodelete: threads hold its destructor.

@@ -8,7 +8,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(ipcprof_cli ${sources} ${commands})
 set_target_properties(ipcprof_cli PROPERTIES OUTPUT_NAME ipcprof)
 ipcprof_expose_headers(ipcprof_cli PRIVATE)
-target_compile_definitions(ipcprof_cli PRIVATE IPCPROF_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(ipcprof_cli PRIVATE IPCPROF_VERSION="${PROJECT_VERSION}"
+                           IPCPROF_EXAMPLE_FOLDER="${ipcprof_bin_to_example}")
 
 # The command may use every module that runs outside the profiled program.
 get_property(modules GLOBAL PROPERTY ipcprof_collector_modules)
