@@ -10,12 +10,14 @@ enum {
     PASS_MS = 1,
     /* --trace=off asks for the least disturbance, and each wake-up takes a CPU from the program. */
     QUIET_PASS_MS = 8,
+    SURVIVOR_POLL_MS = 10,
     WAIT_MS = 100,
     MAX_NAMED_SURVIVORS = 8,
     MAX_FINAL_PASSES = 64,
 };
 
 #define SWEEP_INTERVAL (50 * MILLISECOND)
+#define SURVIVOR_GRACE (200 * MILLISECOND)
 #define SEARCH_INTERVAL (500 * MILLISECOND)
 /* An exited thread is remembered for as long as its events might wait in a ring. */
 #define THREAD_LINGER (2 * SECOND)
@@ -153,9 +155,26 @@ static void note_pause(struct capture *capture)
                 "the recording was paused");
 }
 
+/* Helpers usually exit when they notice that the command has, so they get a moment to. */
+static proc_list await_descendants(struct capture *capture)
+{
+    int64_t deadline = feed_time(&capture->feed) + SURVIVOR_GRACE;
+    proc_list running = {0};
+
+    while (launch_has_children() && !capture->stopping) {
+        vec_free(&running);
+        running = proc_descendants(&capture->launch.strangers);
+        if (!running.count || capture->feed.now.time >= deadline)
+            return running;
+        pass(capture, SURVIVOR_POLL_MS);
+    }
+    running.count = 0;
+    return running;
+}
+
 static void name_survivors(struct capture *capture)
 {
-    proc_list survivors = proc_descendants(&capture->launch.strangers);
+    proc_list survivors = await_descendants(capture);
     struct error line = {"the command has exited, and these are still running, unrecorded:"};
 
     for (size_t i = 0; i < MIN(survivors.count, MAX_NAMED_SURVIVORS); i++) {
@@ -200,10 +219,10 @@ bool capture_finish(struct capture *capture, struct error *error)
 {
     struct feed *feed = &capture->feed;
 
-    if (!capture_is_paused(capture))
-        blocked_read_all(&capture->tasks);
     if (capture->launch.exited && !capture->stopping)
         name_survivors(capture);
+    if (!capture_is_paused(capture))
+        blocked_read_all(&capture->tasks);
     take_the_rest(capture);
     if (capture_is_paused(capture))
         note_pause(capture);

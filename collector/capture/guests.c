@@ -123,8 +123,12 @@ void guests_dismiss(struct guests *guests, struct live_process *process)
     struct guest *guest = process->guest;
     const struct tracer *tracer = guests->windows->tracer;
 
-    if (guest)
+    if (guest) {
+        /* Its last requests must neither be lost nor be taken for its next program's. */
+        gather_from(guests, process);
+        guests_serve_requests(guests);
         drain_guest(guests, process, true);
+    }
     vec_each (thread, &process->threads)
         windows_end_thread(guests->windows, *thread);
     if (!guest)

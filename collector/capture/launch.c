@@ -98,6 +98,11 @@ static sigset_t watched_signals(void)
     return set;
 }
 
+bool launch_has_children(void)
+{
+    return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 bool launch_fork(struct launch *launch, char *const *command, struct error *error)
 {
     sigset_t watched = watched_signals();
@@ -107,7 +112,7 @@ bool launch_fork(struct launch *launch, char *const *command, struct error *erro
     set_preload_variable(launch);
     sigprocmask(SIG_BLOCK, &watched, &launch->mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
-    if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
+    if (launch_has_children())
         launch->strangers = proc_descendants(&launch->strangers);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     launch->signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);

@@ -48,5 +48,8 @@ bool launch_release(struct launch *launch, int *status, struct error *error);
  * recording to end. */
 bool launch_poll(struct launch *launch, int timeout_ms);
 
+/* Whether this process has any, and so any descendant at all. */
+bool launch_has_children(void);
+
 /* Asks the command and its descendants to end, and in time kills them. */
 void launch_terminate(struct launch *launch);
