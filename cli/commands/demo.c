@@ -3,10 +3,13 @@
 #include <unistd.h>
 
 #include "cli/load.h"
-#include "cli/print.h"
 #include "cli/terminal.h"
+#include "collector/base/text.h"
 
 #define EXAMPLE_FROM_BIN "../libexec/ipcprof/example-browser"
+
+/* The example's call that runs through all three processes. */
+#define NESTED_CALL "Screen::GetInfo"
 
 struct settings {
     int trace;
@@ -17,6 +20,9 @@ static const char *const trace_modes[] = {"auto", "pt", "soft", "sample", "off"}
 
 extern const struct command demo_command;
 extern const struct command record_command;
+extern const struct command report_command;
+extern const struct command explain_command;
+extern const struct command trace_command;
 extern const struct command export_command;
 
 /* From the program's own place, so that an installed tree can be moved. Free it. */
@@ -40,44 +46,72 @@ static char *find_example(struct error *error)
     return NULL;
 }
 
-static int record_example(const char *example, const char *trace)
+/* Shows the command as if it had been typed. `words` ends in NULL. */
+static void show(char **words)
 {
-    char *flag = memory_format("--trace=%s", trace);
-    char *words[] = {"record", flag, "--", (char *)example, NULL};
-
-    terminal_line(STYLE_STRONG, "$ ipcprof record %s -- example-browser", flag);
+    terminal_print(STYLE_STRONG, "$ ipcprof");
+    for (; *words; words++)
+        terminal_print(STYLE_STRONG, " %s", text_basename(*words));
+    terminal_line(STYLE_PLAIN, "%s", "");
     fflush(stdout);
-
-    int status = record_command.run(COUNT_OF(words) - 1, words);
-
-    free(flag);
-    return status;
 }
 
-static int analyse(void)
+static bool play(const struct command *command, char **words)
 {
-    struct model *model = load_model(DEFAULT_RECORDING, LOAD_WITH_TRACES);
+    int count = 0;
+
+    while (words[count])
+        count++;
+    show(words);
+
+    bool done = command->run(count, words) == EXIT_OK;
+
+    terminal_line(STYLE_PLAIN, "%s", "");
+    return done;
+}
+
+/* The id of the call that is worth a call tree, or 0 if nothing was traced. */
+static uint32_t find_traced_call(const struct model *model)
+{
+    enum trace_mode trace = model->recording->info.trace;
+
+    if (trace != TRACE_PT && trace != TRACE_SOFT)
+        return 0;
+    for (uint32_t id = 1; id < model->messages.count; id++) {
+        const struct message *message = &model->messages.items[id];
+
+        if (message->call && strcmp(model_message_name(model, message), NESTED_CALL) == 0)
+            return id;
+    }
+    return 0;
+}
+
+static bool play_call_tree(void)
+{
+    struct model *model = load_model(DEFAULT_RECORDING, LOAD_WITHOUT_TRACES);
 
     if (!model)
-        return EXIT_FAILED;
-    terminal_line(STYLE_PLAIN, "%s", "");
-    terminal_line(STYLE_STRONG, "$ ipcprof report");
-    print_report(model, NULL, REPORT_DEFAULT_ROWS);
-    terminal_line(STYLE_PLAIN, "%s", "");
-    terminal_line(STYLE_STRONG, "$ ipcprof explain");
-    print_slowest_calls(model, NULL, EXPLAIN_DEFAULT_CALLS);
+        return false;
+
+    uint32_t call = find_traced_call(model);
+    char id[sizeof("4294967295")];
+
     model_destroy(model);
-    return EXIT_OK;
+    snprintf(id, sizeof(id), "%u", call);
+    return !call || play(&trace_command,
+                         (char *[]){"trace", "calls", "--call", id, "--hide-under", "1ms", NULL});
 }
 
-static int export_profile(void)
+static bool play_all(char *example, const char *trace)
 {
-    char *words[] = {"export", NULL};
+    char *flag = memory_format("--trace=%s", trace);
+    bool done = play(&record_command, (char *[]){"record", flag, "--", example, NULL}) &&
+                play(&report_command, (char *[]){"report", NULL}) &&
+                play(&explain_command, (char *[]){"explain", NULL}) && play_call_tree() &&
+                play(&export_command, (char *[]){"export", NULL});
 
-    terminal_line(STYLE_PLAIN, "%s", "");
-    terminal_line(STYLE_STRONG, "$ ipcprof export");
-    fflush(stdout);
-    return export_command.run(COUNT_OF(words) - 1, words);
+    free(flag);
+    return done;
 }
 
 static int run(int argc, char **argv)
@@ -92,9 +126,9 @@ static int run(int argc, char **argv)
     if (!example)
         return command_fail(&error);
 
-    bool done = record_example(example, trace_modes[settings.trace]) == EXIT_OK &&
-                analyse() == EXIT_OK && export_profile() == EXIT_OK;
+    bool done = play_all(example, trace_modes[settings.trace]);
 
+    fflush(stdout);
     if (done)
         command_say("'ipcprof view' opens this recording in the Firefox Profiler");
     free(example);

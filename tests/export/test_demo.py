@@ -67,6 +67,23 @@ def test_it_takes_a_trace_mode(box):
     assert "auto|pt|soft|sample|off" in box.ipcprof("demo", "--trace=of", status=2).stderr
 
 
+def test_traced_in_software_it_shows_the_handlers_inside_the_call_and_says_time_is_stretched(box):
+    result = box.ipcprof("demo", "--trace=soft")
+    tree = result.stdout.split("$ ipcprof trace calls")[1]
+    nesting = ["ipc_call", "get_screen_info", "probe_display", "wait_for_monitor"]
+    columns = [next(line.index(name) for line in tree.splitlines() if name in line)
+               for name in nesting]
+    assert columns == sorted(set(columns))
+
+    assert "stretches time" in result.stderr
+    for profile in (load_profile(box.path / "profile.json.gz"), export(box, "processed")):
+        samples = [sample for thread in profile.threads for sample in thread.samples]
+        assert "stretched" in profile.raw["meta"]["product"]
+        assert all("stretched" in call["data"]["caveat"] for call in profile.of_type("SyncCall"))
+        assert {sample["category"] for sample in samples
+                if sample["stack"] and "blur_layer" in sample["stack"]} == {"Stretched by tracing"}
+
+
 def test_a_missing_example_gets_one_message(box):
     (box.path / "bin").mkdir()
     shutil.copy(box.binary, box.path / "bin")
