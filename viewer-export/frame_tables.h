@@ -1,6 +1,6 @@
-/* The tables of the processed format that all threads share: stacks, frames, functions, symbols,
- * libraries, source files and strings. Frames gain their inlined functions, files and lines here.
- */
+/* The tables of the processed format that all threads share: stacks, frames, functions,
+ * symbols, libraries, source files and strings. Frames gain their inlined functions, files
+ * and lines here. */
 #pragma once
 
 #include "viewer-export/libraries.h"

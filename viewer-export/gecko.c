@@ -231,8 +231,8 @@ static void write_libraries(struct json *json, const struct catalog *catalog)
     }
 }
 
-/* Writes all keys but "processes" for the process of track `first`. Returns the next one's track.
- */
+/* Writes all keys but "processes" for the process of track `first`. Returns the next one's
+ * track. */
 static size_t write_process(struct gecko *gecko, size_t first)
 {
     const struct profile *profile = gecko->profile;

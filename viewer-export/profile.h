@@ -1,6 +1,6 @@
-/* A profile: the part of a model that the viewer is to show, laid out as its tracks. Everything
- * that is chosen or named is settled here, so the writers of the two formats differ only in syntax.
- */
+/* A profile: the part of a model that the viewer is to show, laid out as its tracks.
+ * Everything that is chosen or named is settled here, so the writers of the two formats
+ * differ only in syntax. */
 #pragma once
 
 #include "collector/analysis/explain.h"

@@ -21,7 +21,7 @@ struct labels {
     size_t matched;
 };
 
-/* Above the limit, which is for each of the two, keeps the longest windows and evenly spaced marks.
- */
+/* Above the limit, which is for each of the two, keeps the longest windows and evenly spaced
+ * marks. */
 struct labels selection_labels(const struct model *model, const struct filter *filter,
                                size_t limit);

@@ -1,6 +1,6 @@
-/* The stacks that a profile uses, as the viewer wants them: rows of a frame and the row of its
- * caller, which comes earlier. What a frame is depends on the format, so the writer supplies them.
- */
+/* The stacks that a profile uses, as the viewer wants them: rows of a frame and the row of
+ * its caller, which comes earlier. What a frame is depends on the format, so the writer
+ * supplies them. */
 #pragma once
 
 #include "collector/store/catalog.h"

@@ -37,8 +37,8 @@ static void lay_out_text(void)
     }
 }
 
-/* Slow because of a queue: the call itself is trivial, but the browser's updates are ahead of it.
- */
+/* Slow because of a queue: the call itself is trivial, but the browser's updates are ahead
+ * of it. */
 static void scroll_and_draw(void)
 {
     ipc_call(BROWSER, PAGE_SCROLL, LAYERS);
