@@ -39,6 +39,11 @@ struct perf_queue {
     uint64_t origin; /* the offset in the stream of the first byte after the last break */
 };
 
+static inline uint64_t perf_queue_last_break(const struct perf_queue *queue)
+{
+    return queue->breaks.count ? *vec_last(&queue->breaks) : 0;
+}
+
 struct perf_file {
     struct perf_pt_info info;
     struct trace_config config;

@@ -53,9 +53,11 @@ static struct queue_history *read_histories(const struct perf_file *file)
     struct queue_history *histories = memory_new(file->queues.count, sizeof(*histories));
     struct map by_key = {0};
 
-    vec_each (queue, &file->queues)
-        map_put_pointer(&by_key, history_key(queue->cpu, queue->tid), 0,
-                        &histories[queue - file->queues.items]);
+    for (size_t i = 0; i < file->queues.count; i++) {
+        const struct perf_queue *queue = &file->queues.items[i];
+
+        map_put_pointer(&by_key, history_key(queue->cpu, queue->tid), 0, &histories[i]);
+    }
     vec_each (event, &file->sideband) {
         struct queue_history *history =
             map_get_pointer(&by_key, history_key(event->cpu, event->task.tid), 0);
@@ -230,7 +232,7 @@ static int compare_offsets(const void *a, const void *b)
 static void cut_queue(struct cutter *cutter)
 {
     const struct perf_queue *queue = cutter->queue;
-    uint64_t last_break = queue->breaks.count ? *vec_last(&queue->breaks) : 0;
+    uint64_t last_break = perf_queue_last_break(queue);
     u64_vec ends = {0};
     size_t start = 0;
 

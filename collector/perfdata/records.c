@@ -222,7 +222,7 @@ static void add_packets(struct parser *parser, struct bytes body, struct bytes *
 
     struct bytes packets = split_off(records, record.size);
     struct perf_queue *queue = queue_for(parser, &record);
-    uint64_t held = queue->bytes.count - (queue->breaks.count ? *vec_last(&queue->breaks) : 0);
+    uint64_t held = queue->bytes.count - perf_queue_last_break(queue);
     uint64_t padding = queue->origin + held - record.offset;
 
     /* Some writers leave every offset 0, and perf takes their buffers as consecutive too. */

@@ -36,6 +36,7 @@ struct clock_line {
     uint64_t rise; /* over its length */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): one for each stream, kept by topic. */
 struct flow {
     struct flow_client *client;
     enum flow_engine engine;

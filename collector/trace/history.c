@@ -102,6 +102,7 @@ static struct history_outcome read_backwards(struct historian *historian, struct
             wanted = reader(context, &batch.items[--batch.count]);
         end = start;
     }
+    historian->context = context;
     vec_free(&batch);
     return outcome;
 }

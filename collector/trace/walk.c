@@ -1,5 +1,7 @@
 #include "collector/trace/walk.h"
 
+#include <stdatomic.h>
+
 #include "collector/store/chunk.h"
 #include "collector/trace/call_stack.h"
 
@@ -230,7 +232,8 @@ static bool take_packets(void *context, const uint8_t *bytes, size_t size)
     else
         flow_skip(walker->flow, GAP_DAMAGED);
     if (walker->bytes)
-        progress_update(walker->progress, "decoding", *walker->bytes += size, walker->total_bytes);
+        progress_update(walker->progress, "decoding", atomic_fetch_add(walker->bytes, size) + size,
+                        walker->total_bytes);
     return !walker->visitor->done && walker->span < walker->spans.count;
 }
 
