@@ -1,4 +1,4 @@
-# `ipcprof demo` looks for this program in ../libexec/ipcprof, from its own folder.
+# `ipcprof demo` runs this program. cmake/layout.cmake says where it finds it.
 file(GLOB sources CONFIGURE_DEPENDS browser/*.c)
 add_executable(ipcprof_example_browser ${sources})
 set_target_properties(ipcprof_example_browser PROPERTIES OUTPUT_NAME example-browser

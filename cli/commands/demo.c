@@ -6,7 +6,7 @@
 #include "cli/terminal.h"
 #include "collector/base/text.h"
 
-#define EXAMPLE_FROM_BIN "../libexec/ipcprof/example-browser"
+#define EXAMPLE_FROM_BIN IPCPROF_EXAMPLE_FOLDER "/example-browser"
 
 /* The example's call that runs through all three processes. */
 #define NESTED_CALL "Screen::GetInfo"
