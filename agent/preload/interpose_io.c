@@ -99,7 +99,8 @@ __attribute__((noinline)) static ssize_t tapped_recvmsg(int fd, struct msghdr *m
 /* Any socket may bring descriptors, so a call with room for them is watched even if no tap is. */
 EXPORTED ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 {
-    if (descriptor_is_ignored(fd) && ((uintptr_t)message < TRANSFER_PAGE || !message->msg_controllen))
+    if (descriptor_is_ignored(fd) &&
+        ((uintptr_t)message < TRANSFER_PAGE || !message->msg_controllen))
         return next.recvmsg(fd, message, flags);
     return tapped_recvmsg(fd, message, flags);
 }

@@ -73,8 +73,7 @@ bool lock_take(struct lock *lock)
     struct lock *outer = wanted;
 
     wanted = lock;
-    if (try_take(lock) ||
-        (outer != lock && wait_for(lock))) {
+    if (try_take(lock) || (outer != lock && wait_for(lock))) {
         lock->outer = outer;
         return true;
     }

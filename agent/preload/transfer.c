@@ -44,7 +44,8 @@ static bool is_readable(const struct transfer *transfer, const void *data, size_
         return false;
     if (transfer->stream->tap)
         return true;
-    for (uintptr_t page = start & -(uintptr_t)TRANSFER_PAGE; page < start + size; page += TRANSFER_PAGE) {
+    for (uintptr_t page = start & -(uintptr_t)TRANSFER_PAGE; page < start + size;
+         page += TRANSFER_PAGE) {
         if (!page_is_readable(page))
             return false;
     }

@@ -1,12 +1,14 @@
 """What the taps cost: a D-Bus round trip beside dbus-monitor and strace, and I/O that no tap wants.
 
-Each way of watching has a bus, a service and a client of its own, all on one CPU with the watcher, and they take
-turns at short batches. The interval is over fresh sets of processes, whose memory layouts differ."""
+Each way of watching has a bus, a service and a client of its own, all on one CPU with the
+watcher, and they take turns at short batches. The interval is over fresh sets of processes,
+whose memory layouts differ."""
 
 import os
 import shlex
 import statistics
 import subprocess
+from operator import truediv
 from random import Random
 
 from measure import Results
@@ -14,7 +16,7 @@ from support.sandbox import Sandbox
 
 SETS = 10
 T_95 = 2.262  # Student's t for SETS - 1 degrees of freedom
-BATCHES = 40
+BATCHES = 160
 TARGET = "ipcprof"
 WATCHERS = {
     "nothing": "dbus-run-session -- {}",
@@ -37,8 +39,8 @@ def batch(process: subprocess.Popen[str]) -> float:
     return float(process.stdout.readline())
 
 
-def measure_set(box: Sandbox, random: Random) -> dict[str, float]:
-    """The median time of a round trip under each watcher."""
+def measure_set(box: Sandbox, random: Random) -> dict[str, list[float]]:
+    """The time of a round trip under each watcher, in each round."""
     running = {name: start(box, watcher) for name, watcher in WATCHERS.items()}
     times: dict[str, list[float]] = {name: [] for name in running}
     for _ in range(BATCHES):
@@ -47,21 +49,28 @@ def measure_set(box: Sandbox, random: Random) -> dict[str, float]:
     for process in running.values():
         process.communicate(timeout=60)
     calls = next(row for row in box.json("report")["sync"] if row["name"] == "bench.Echo.Ping")
-    assert calls["count"] == 100 * BATCHES
-    return {name: statistics.median(values) for name, values in times.items()}
+    assert calls["count"] == 25 * BATCHES
+    return times
+
+
+def slowdown(times: dict[str, list[float]], name: str) -> float:
+    """In percent. Each batch is compared within its round, as the machine's speed drifts."""
+    return 100 * (statistics.median(map(truediv, times[name], times["nothing"])) - 1)
 
 
 def run(box: Sandbox, results: Results) -> None:
-    for line in box.record(box.program("bench_untapped_io"), flags=["--trace=off"]).stdout.splitlines():
-        name, added = line.split()
-        results.at_most(f"added to {name}() on a descriptor that no tap wants", float(added), 5, "ns")
+    for line in box.record(box.program("bench_untapped_io"),
+                           flags=["--trace=off"]).stdout.splitlines():
+        name, added = line.split("\t")
+        results.at_most(f"added to an untapped {name}", float(added), 5, "ns")
 
     random = Random(1)
     sets = [measure_set(box, random) for _ in range(SETS)]
     results.figure("D-Bus round trip, unwatched",
-                   statistics.mean(times["nothing"] for times in sets) / 1000, "us")
+                   statistics.mean(statistics.median(times["nothing"]) for times in sets) / 1000,
+                       "us")
     for name in list(WATCHERS)[1:]:
-        slowdowns = [100 * (times[name] / times["nothing"] - 1) for times in sets]
+        slowdowns = [slowdown(times, name) for times in sets]
         margin = T_95 * statistics.stdev(slowdowns) / SETS**0.5
         what = f"slower under {name} (95%: ±{margin:.2g})"
         if name == TARGET:

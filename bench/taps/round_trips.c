@@ -9,7 +9,7 @@
 #define NAME "bench.Echo"
 
 enum {
-    BATCH = 100
+    BATCH = 25
 };
 
 static DBusHandlerResult answer(DBusConnection *bus, DBusMessage *message, void *context)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@ enum {
 static int null;
 static int ends[2];
 static char byte;
+static size_t control_size;
 
 static void call_write(void *function)
 {
@@ -29,7 +31,13 @@ static void call_read(void *function)
 
 static void call_recvmsg(void *function)
 {
-    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1}, .msg_iovlen = 1};
+    struct cmsghdr control[2];
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){&byte, 1},
+        .msg_iovlen = 1,
+        .msg_control = control,
+        .msg_controllen = control_size,
+    };
 
     ((__typeof__(recvmsg) *)function)(ends[0], &message, MSG_PEEK);
 }
@@ -65,17 +73,24 @@ static void measure(const char *name, void (*call)(void *))
         added[i] = time_batch(call, preloaded) - base;
     }
     qsort(added, ROUNDS, sizeof(*added), compare);
-    printf("%s %f\n", name, added[ROUNDS / 2]);
+    printf("%s()%s\t%f\n", name, control_size ? " with room for descriptors" : "",
+           added[ROUNDS / 2]);
 }
 
 int main(void)
 {
+    char text[128];
+
+    /* The taps judge a socket by its first bytes. One byte stays behind to be peeked at. */
+    memset(text, '?', sizeof(text));
     null = open("/dev/null", O_RDWR);
-    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 || write(ends[1], "??", 2) != 2 ||
-        read(ends[0], &byte, 1) != 1)
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 || write(ends[1], text, sizeof(text)) < 0 ||
+        read(ends[0], text, sizeof(text) - 1) < 0)
         return 1;
     measure("write", call_write);
     measure("read", call_read);
+    measure("recvmsg", call_recvmsg);
+    control_size = CMSG_SPACE(sizeof(int));
     measure("recvmsg", call_recvmsg);
     return 0;
 }

@@ -34,6 +34,8 @@ enum exchange_flag {
     /* A private event is an alias with this flag. Without, this thread has queued a message that
      * may be written later, and by another. */
     EXCHANGE_ALIAS = EVENT_FIRST_PRIVATE_FLAG << 5,
+    /* A call's beginning also says that its message has just been queued. */
+    EXCHANGE_JUST_QUEUED = EVENT_FIRST_PRIVATE_FLAG << 6,
 };
 
 /* Folds two words into one that is not 0. A message's key is that of its channel and its id. */

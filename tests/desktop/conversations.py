@@ -49,7 +49,8 @@ def dbus(random):
                 array += talk.pack("B" if signature == "g" else "I", len(value)) + value + b"\0"
         body = filler(random)
         order = b"l" if talk.order == "<" else b"B"
-        return pad(order + talk.pack("BBBIII", kind, 0, 1, len(body), serial, len(array)) + array, 8) + body
+        return pad(order + talk.pack("BBBIII", kind, 0, 1, len(body), serial, len(array)) + array,
+                   8) + body
 
     talk.say(0, b"\0AUTH EXTERNAL 30\r\n")
     talk.say(1, b"OK %032x\r\n" % random.getrandbits(128))
@@ -60,14 +61,16 @@ def dbus(random):
     for _ in range(4):
         calls = []
         for _ in range(random.randint(1, 4)):
-            serial, member, kind = next(serials), "M" * random.randint(1, 20), random.choice([1, 1, 4])
+            serial, member, kind = next(serials), "M" * random.randint(1, 20), random.choice([1,
+                                                                                              1, 4])
             fields = [(1, "o", b"/" + SECRET), (2, "s", b"a.b"), (3, "s", member.encode()),
                       (8, "g", b"ay"), (9, "u", 0)]
             index = talk.say(0, message(kind, serial, fields), f"a.b.{member}")
             calls += [(serial, index, f"a.b.{member}")] * (kind == 1)
         for serial, index, name in random.sample(calls, len(calls)):
             if random.random() < 0.3:
-                talk.say(1, message(3, next(serials), [(5, "u", serial), (4, "s", b"a.Bad")]), "a.Bad", index)
+                talk.say(1, message(3, next(serials), [(5, "u", serial), (4, "s", b"a.Bad")]),
+                         "a.Bad", index)
             else:
                 talk.say(1, message(2, next(serials), [(5, "u", serial)]), name, index)
     return talk.turns
@@ -115,14 +118,17 @@ def x11(random):
         nonlocal sequence
         sequence += 1
         body = pad(body, 4)
-        length = talk.pack("HI", 0, len(body) // 4 + 2) if big else talk.pack("H", len(body) // 4 + 1)
+        length = talk.pack("HI", 0, len(body) // 4 + 2) if big else talk.pack("H",
+                                                                              len(body) // 4 + 1)
         return talk.say(0, bytes([opcode, detail]) + length + body, name)
 
     def response(code, detail, fields=b"", extra=b""):
         extra = pad(extra, 4)
-        return talk.pack("BBHI", code, detail, sequence, len(extra) // 4) + fields.ljust(24, b"\0") + extra
+        return talk.pack("BBHI", code, detail, sequence,
+                         len(extra) // 4) + fields.ljust(24, b"\0") + extra
 
-    talk.say(0, (b"l" if talk.order == "<" else b"B") + talk.pack("xHHHHxx", 11, 0, 18, len(SECRET)) +
+    talk.say(0, (b"l" if talk.order ==
+                 "<" else b"B") + talk.pack("xHHHHxx", 11, 0, 18, len(SECRET)) +
              pad(b"MIT-MAGIC-COOKIE-1", 4) + pad(SECRET, 4))
     talk.say(1, talk.pack("BxHHHII", 1, 11, 0, 30, 0, random.getrandbits(28)) + bytes(112))
     opcode, first_event = random.randint(128, 255), random.randint(64, 120)
@@ -140,7 +146,8 @@ def x11(random):
             talk.say(1, response(0, 140), "XFIXES.BadRegion", index)
         talk.say(1, response(12 | random.choice([0, 0x80]), 0), "Expose")
         talk.say(1, response(first_event + 1, 0), "XFIXES.CursorNotify")
-        talk.say(1, response(35, opcode ^ 1, talk.pack("H", 1), filler(random)), "Present.CompleteNotify")
+        talk.say(1, response(35, opcode ^ 1, talk.pack("H", 1), filler(random)),
+                 "Present.CompleteNotify")
     return talk.turns
 
 

@@ -1,5 +1,5 @@
-"""stream_host.py PROTOCOL SEEDS [DAMAGE]: holds both ends of a conversation for each seed, and moves
-its bytes in every way that libc offers. It fails if a byte arrives changed."""
+"""stream_host.py PROTOCOL SEEDS [DAMAGE]: holds both ends of a conversation for each seed, and
+moves its bytes in every way that libc offers. It fails if a byte arrives changed."""
 
 import array
 import ctypes
@@ -118,7 +118,8 @@ def converse(protocol, seed, damage):
     os.close(first)
     for index, (sender, data, _) in enumerate(turns):
         for _ in range(3 if damage == "scribble" and index > 1 else 0):
-            data[random.randrange(min(len(data), 200))] = random.choice([0, 255, random.randrange(256)])
+            data[random.randrange(min(len(data), 200))] = random.choice([0, 255,
+                                                                         random.randrange(256)])
         carry(random, ends, sender, bytes(data), index > 0)
     if damage == "zeros":
         carry(random, ends, 0, bytes(64), True)

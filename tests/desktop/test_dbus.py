@@ -125,7 +125,8 @@ def test_explain_names_each_planted_cause(box, program, style):
 
     calls = box.json("explain", "--top", "20")["calls"]
     caller = next(call["pid"] for call in calls if call["name"] == "test.Work.Lock")
-    calls = {call["name"].removeprefix("test.Work."): call for call in calls if call["pid"] == caller}
+    calls = {call["name"].removeprefix("test.Work."): call for call in calls if call["pid"] ==
+             caller}
     functions = {name: [function["name"] for function in call["functions"]]
                  for name, call in calls.items()}
     # A busy machine may keep the handler off the CPU for longer than it runs.

@@ -24,7 +24,8 @@ def expected_messages(protocol):
     for seed in range(SEEDS):
         first_id = len(messages) + 1
         messages += [(name, size, None if answers is None else first_id + answers)
-                     for _, _, turn in PROTOCOLS[protocol](Random(seed)) for name, size, answers in turn]
+                     for _, _, turn in PROTOCOLS[protocol](Random(seed)) for name, size,
+                         answers in turn]
     return messages
 
 
@@ -45,7 +46,8 @@ def decompressed(path):
     for match in re.finditer(re.escape(b"\x28\xb5\x2f\xfd"), data):
         frame = data[match.start():]
         size = zstd.ZSTD_findFrameCompressedSize(frame, ctypes.c_size_t(len(frame)))
-        size = zstd.ZSTD_decompress(buffer, ctypes.c_size_t(len(buffer)), frame, ctypes.c_size_t(max(size, 0)))
+        size = zstd.ZSTD_decompress(buffer, ctypes.c_size_t(len(buffer)), frame,
+                                    ctypes.c_size_t(max(size, 0)))
         result += buffer[:max(size, 0)]
     return result
 
@@ -64,7 +66,8 @@ def test_any_way_of_moving_the_bytes_gives_the_same_messages_and_no_payload(box,
 def test_a_stream_that_stops_making_sense_is_dropped_and_counted(box, protocol):
     record(box, protocol, "zeros")
     check_messages(box, protocol)
-    [line] = [line for line in box.ipcprof("report").stdout.splitlines() if "stopped following" in line]
+    [line] = [line for line in box.ipcprof("report").stdout.splitlines()
+              if "stopped following" in line]
     assert re.search(rf"\b{2 * SEEDS}\b", line), "each of the two ends counts"
 
 
@@ -72,4 +75,5 @@ def test_a_stream_that_stops_making_sense_is_dropped_and_counted(box, protocol):
 def test_damaged_streams_harm_neither_the_host_nor_the_reader(box, protocol):
     record(box, protocol, "scribble")
     assert box.json("report")["complete"]
-    assert all(part >= 0 for call in box.json("explain")["calls"] for part in call["parts"].values())
+    assert all(part >= 0 for call in box.json("explain")["calls"]
+               for part in call["parts"].values())

@@ -11,13 +11,15 @@ from support.tools import require
 def test_requests_and_replies_agree_with_xtrace(box):
     # xtrace needs socket files, so it gets a /tmp/.X11-unix and a network of its own.
     server = [word for word in xvfb_command() if word not in ("-nolisten", "tcp", "unix")]
-    script = "mkdir -p /tmp/.X11-unix; mount -t tmpfs none /tmp/.X11-unix\n" + in_background(*server)
+    script = "mkdir -p /tmp/.X11-unix; mount -t tmpfs none /tmp/.X11-unix\n" + \
+        in_background(*server)
     script += f"""{require('xtrace')} -n -d :$ready -D :99 -o trace.txt -- \
         ipcprof record -- {require('xdpyinfo')} -ext all; kill $servers"""
     box.run("unshare", "--map-root-user", "--mount", "--net", "bash", "-ec", script)
 
     trace = (box.path / "trace.txt").read_text()
-    expected = re.findall(r"^\d+:<:(\w+): *\d+: (?:(.+?)-)?Request\([\d,]+\): (\S+)", trace, re.MULTILINE)
+    expected = re.findall(r"^\d+:<:(\w+): *\d+: (?:(.+?)-)?Request\([\d,]+\): (\S+)", trace,
+                          re.MULTILINE)
     messages = box.json_lines("messages")
     requests = [message for message in messages if message["sender"]]
     assert len(requests) == len(expected) > 50
@@ -26,9 +28,11 @@ def test_requests_and_replies_agree_with_xtrace(box):
         assert (int(request["seqno"]), our_extension) == (int(number, 16), extension)
         # xtrace does not know every extension.
         assert our_name == name or name == "UNKNOWN" and not re.fullmatch(r"Request\d+", our_name)
-    answered = {int(number, 16) for number in re.findall(r"^\d+:>:(\w+): *\d+: (?:unexpected )?Reply", trace, re.MULTILINE)}
+    answered = {int(number, 16) for number in re.findall(
+        r"^\d+:>:(\w+): *\d+: (?:unexpected )?Reply", trace, re.MULTILINE)}
     replied_to = {message["reply_to"] for message in messages}
-    assert {int(request["seqno"]) for request in requests if request["id"] in replied_to} == answered
+    assert {int(request["seqno"]) for request in requests if request["id"] in replied_to} == \
+        answered
     # libXrender picks one reply up on the way to the next.
     assert [request["name"] for request in requests
             if (request["kind"] == "sync") != (int(request["seqno"]) in answered)] == \
@@ -54,7 +58,8 @@ def test_cookies_errors_big_requests_and_lapped_numbers_pair_with_a_recorded_ser
     assert len(named(messages, "NoOperation", "async")) == 70000
     assert named(messages, "ChangeProperty")[0]["bytes"] == 28 + 2**20
     [error] = named(messages, "BadWindow", "reply")
-    assert (by_id[error["reply_to"]]["name"], by_id[error["reply_to"]]["kind"]) == ("MapWindow", "sync")
+    assert (by_id[error["reply_to"]]["name"], by_id[error["reply_to"]]["kind"]) == \
+        ("MapWindow", "sync")
     [reply] = named(messages, "GetGeometry", "reply")
     assert int(by_id[reply["reply_to"]]["seqno"]) > 70000
     assert finding_kinds(box) == set()

@@ -14,7 +14,8 @@ set_target_properties(preload_hosts PROPERTIES BUILD_RPATH $ORIGIN/plugins)
 # In a build that is sanitized as a whole, the plain host already is.
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
     foreach(sanitizer address thread)
-        ipcprof_test_program(preload_hosts_${sanitizer} SOURCES hosts.c FLAGS -fsanitize=${sanitizer})
+        ipcprof_test_program(preload_hosts_${sanitizer} SOURCES hosts.c
+                             FLAGS -fsanitize=${sanitizer})
         target_link_options(preload_hosts_${sanitizer} PRIVATE -fsanitize=${sanitizer})
     endforeach()
 endif()

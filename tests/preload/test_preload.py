@@ -34,12 +34,14 @@ def test_each_message_is_seen_once(box, scene, count):
 
 
 def test_a_signal_handler_may_use_another_socket(box):
-    count = box.record(box.program("preload_hosts"), "signals_on_another_socket", flags=FLAGS).stdout
+    count = box.record(box.program("preload_hosts"), "signals_on_another_socket",
+                       flags=FLAGS).stdout
     assert (sent(box), dropped(box)) == (int(count), False)
 
 
 def test_a_signal_handler_on_the_same_socket_never_deadlocks_or_loses_silently(box):
-    count = box.record(box.program("preload_hosts"), "signals_on_the_same_socket", flags=FLAGS).stdout
+    count = box.record(box.program("preload_hosts"), "signals_on_the_same_socket",
+                       flags=FLAGS).stdout
     assert sent(box) == int(count) or dropped(box)
 
 
@@ -62,7 +64,8 @@ def test_framing_goes_on_through_a_pause(box):
     box.ipcprof("ctl", *control, "resume")
     (box.path / "resumed").touch()
     assert recorder.wait(60) == 0
-    assert [message["seqno"] for message in box.json_lines("messages") if message["sender"]] == ["4", "5"]
+    assert [message["seqno"] for message in box.json_lines("messages") if message["sender"]] == \
+        ["4", "5"]
 
 
 @pytest.mark.parametrize("order", ["$LD_PRELOAD:{}", "{}:$LD_PRELOAD"])

@@ -238,7 +238,7 @@ static void on_call_begin(struct exchange *exchange, uint32_t process, const str
 
     if (!id)
         id = (uint32_t)map_take(&exchange->written, process, event->id);
-    if (!id || message_of(exchange, id)->call)
+    if (!id || message_of(exchange, id)->call || event->flags & EXCHANGE_JUST_QUEUED)
         id = on_queued(exchange, process, event);
     if (message_of(exchange, id)->kind != MESSAGE_REPLY) {
         struct event named = *event;

@@ -63,7 +63,7 @@ struct wait wait_enter(uint8_t framework, uintptr_t site, void *message)
     return outer;
 }
 
-void wait_bind(uint64_t ticket, ipcprof_name name, int64_t time)
+void wait_bind(uint64_t ticket, ipcprof_name name, int64_t time, uint16_t flags)
 {
     wait_current.ticket = ticket;
     tap_emit(&(struct event){
@@ -72,7 +72,7 @@ void wait_bind(uint64_t ticket, ipcprof_name name, int64_t time)
         .time = time,
         .id = ticket,
         .name = name,
-        .flags = EVENT_HAS_SITE,
+        .flags = EVENT_HAS_SITE | flags,
         .aux = {wait_current.site},
     });
 }

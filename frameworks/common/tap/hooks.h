@@ -56,7 +56,7 @@ struct wait wait_enter(uint8_t framework, uintptr_t site, void *message);
 void wait_leave(struct wait outer, bool failed);
 
 /* Says which message the current wait is for, which begins the call. */
-void wait_bind(uint64_t ticket, ipcprof_name name, int64_t time);
+void wait_bind(uint64_t ticket, ipcprof_name name, int64_t time, uint16_t flags);
 
 static inline bool wait_is_unbound(uint8_t framework)
 {

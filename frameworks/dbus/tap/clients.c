@@ -14,13 +14,9 @@ static ipcprof_name name_of(const struct summary *message)
     return wire_name(or_empty(message->interface), or_empty(message->member));
 }
 
-struct event summary_queued(const struct summary *message)
+ipcprof_name summary_queued(const struct summary *message)
 {
-    struct event event = {
-        .kind = EVENT_PRIVATE,
-        .framework = FRAMEWORK_DBUS,
-        .time = ipcprof_agent_now(),
-    };
+    struct event event = {.kind = EVENT_PRIVATE, .framework = FRAMEWORK_DBUS};
 
     if (type_is_reply(message->type)) {
         event.flags = EXCHANGE_REPLY;
@@ -29,10 +25,11 @@ struct event summary_queued(const struct summary *message)
         event.name = name_of(message);
         event.id = ticket_of_request(message->serial, event.name);
     }
-    tap_emit(&event);
     if (message->type == TYPE_CALL && wait_is_unbound(FRAMEWORK_DBUS))
-        wait_bind(event.id, event.name, event.time);
-    return event;
+        wait_bind(event.id, event.name, 0, EXCHANGE_JUST_QUEUED);
+    else
+        tap_emit(&event);
+    return event.name;
 }
 
 struct event summary_handled(const struct summary *message)

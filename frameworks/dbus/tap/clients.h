@@ -52,9 +52,8 @@ static inline uint64_t ticket_of_arrival(uint32_t serial, ipcprof_name name, con
     return wire_hash(ticket_of_request(serial, name), sender);
 }
 
-/* This thread has given the message its serial, and so its place in the queue. Returns the event.
- */
-struct event summary_queued(const struct summary *message);
+/* This thread has given the message its serial, and so its place in the queue. Returns its name. */
+ipcprof_name summary_queued(const struct summary *message);
 
 /* The event that begins the message's handler. */
 struct event summary_handled(const struct summary *message);

@@ -45,29 +45,24 @@ static AGENT_TLS struct dispatch {
     uint64_t ticket;
 } dispatching;
 
-static struct summary summarize(void *message)
+/* Returns false for a reply, which has no handler and is nearly always written by its own thread.
+ */
+static bool summarize(void *message, struct summary *summary)
 {
-    struct summary summary = {
-        .type = HOOK_ORIGINAL(hooks[GET_TYPE], number_getter)(message),
-        .serial = (uint32_t)HOOK_ORIGINAL(hooks[GET_SERIAL], number_getter)(message),
-    };
-
-    if (type_is_reply(summary.type)) {
-        summary.reply_serial =
-            (uint32_t)HOOK_ORIGINAL(hooks[GET_REPLY_SERIAL], number_getter)(message);
-    } else {
-        summary.interface = HOOK_ORIGINAL(hooks[GET_INTERFACE], text_getter)(message);
-        summary.member = HOOK_ORIGINAL(hooks[GET_MEMBER], text_getter)(message);
-    }
-    return summary;
+    *summary = (struct summary){.type = HOOK_ORIGINAL(hooks[GET_TYPE], number_getter)(message)};
+    if (type_is_reply(summary->type))
+        return false;
+    summary->serial = (uint32_t)HOOK_ORIGINAL(hooks[GET_SERIAL], number_getter)(message);
+    summary->interface = HOOK_ORIGINAL(hooks[GET_INTERFACE], text_getter)(message);
+    summary->member = HOOK_ORIGINAL(hooks[GET_MEMBER], text_getter)(message);
+    return true;
 }
 
-/* Returns whether the message is one that has a handler. */
 static bool describe_handler(void *message, struct event *begin)
 {
-    struct summary summary = summarize(message);
+    struct summary summary;
 
-    if (type_is_reply(summary.type))
+    if (!summarize(message, &summary))
         return false;
     summary.sender = HOOK_ORIGINAL(hooks[GET_SENDER], text_getter)(message);
     *begin = summary_handled(&summary);
@@ -112,18 +107,18 @@ static void pending_block(void *pending)
 
     if (call.pending == pending && call.serial && is_new &&
         !HOOK_ORIGINAL(hooks[GET_COMPLETED], number_getter)(pending))
-        wait_bind(ticket, call.name, 0);
+        wait_bind(ticket, call.name, 0, 0);
     HOOK_ORIGINAL(hooks[PENDING_BLOCK], pending_block)(pending);
     wait_leave(outer, false);
 }
 
 static void set_serial(void *message, uint32_t serial)
 {
-    HOOK_ORIGINAL(hooks[SET_SERIAL], set_serial)(message, serial);
-    if (message && probes_are_wanted()) {
-        struct summary summary = summarize(message);
+    struct summary summary;
 
-        last_queued.name = summary_queued(&summary).name;
+    HOOK_ORIGINAL(hooks[SET_SERIAL], set_serial)(message, serial);
+    if (message && probes_are_wanted() && summarize(message, &summary)) {
+        last_queued.name = summary_queued(&summary);
         last_queued.serial = serial;
     }
 }

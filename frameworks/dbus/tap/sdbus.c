@@ -34,7 +34,7 @@ void sdbus_sending(uint32_t serial, const struct event *event)
     if (wait_is_unbound(FRAMEWORK_DBUS) && wait_current.message &&
         HOOK_ORIGINAL(hooks[GET_COOKIE], cookie_getter)(wait_current.message, &cookie) >= 0 &&
         cookie == serial)
-        wait_bind(event->aux[EXCHANGE_TICKET], event->name, event->time);
+        wait_bind(event->aux[EXCHANGE_TICKET], event->name, event->time, 0);
 }
 
 void sdbus_arrived(const struct tap_chunk *chunk, const struct event *event)

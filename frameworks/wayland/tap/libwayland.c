@@ -53,7 +53,7 @@ static void *marshal(void *proxy, uint32_t opcode, const struct wl_interface *in
         int fd = HOOK_ORIGINAL(hooks[GET_FD], number_getter)(wait_current.message);
         int callback = HOOK_ORIGINAL(hooks[GET_ID], number_getter)(created);
 
-        wait_bind(ticket_of_sync(fd, (uint32_t)callback), wire_name("wl_display", "sync"), 0);
+        wait_bind(ticket_of_sync(fd, (uint32_t)callback), wire_name("wl_display", "sync"), 0, 0);
     }
     return created;
 }

@@ -47,7 +47,7 @@ void libxcb_sending(const struct event *event)
 
     remember(ticket, event->name);
     if (ticket == awaited_ticket && wait_is_unbound(FRAMEWORK_X11))
-        wait_bind(ticket, event->name, event->time);
+        wait_bind(ticket, event->name, event->time, 0);
 }
 
 struct reply_wait {
@@ -72,7 +72,7 @@ static struct reply_wait begin(int fd, uint64_t sequence, uintptr_t site, void *
     if (slot >> 32 != wait.ticket >> 32)
         awaited_ticket = wait.ticket;
     else if ((ipcprof_name)slot)
-        wait_bind(wait.ticket, (ipcprof_name)slot, wait.start);
+        wait_bind(wait.ticket, (ipcprof_name)slot, wait.start, 0);
     else
         wait.ticket = 0; /* a further reply to a request that has several */
     return wait;
@@ -88,7 +88,7 @@ static void end(const struct reply_wait *wait, bool failed)
     if (wait->ticket) {
         /* Another thread flushed the request, or its name was forgotten. The resolver knows it. */
         if (!wait_current.ticket)
-            wait_bind(wait->ticket, wire_name("", "reply"), wait->start);
+            wait_bind(wait->ticket, wire_name("", "reply"), wait->start, 0);
         remember(wait->ticket, 0);
     }
     awaited_ticket = 0;
