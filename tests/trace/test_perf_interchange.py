@@ -160,7 +160,7 @@ def test_a_damaged_file_gives_what_is_whole(box, parts):
     whole = (box.path / "in.data").read_bytes()
     (box.path / "in.data").write_bytes(whole[:-1500])
 
-    assert "both the input and" in box.ipcprof("import", "in.data", "-o", "in.data", status=1).stderr
+    assert "both the input" in box.ipcprof("import", "in.data", "-o", "in.data", status=1).stderr
     assert "cut or damaged" in box.run("sh", "-c", "cat in.data | ipcprof import -").stderr
     decoded = addresses(history(box))
     assert len(decoded) > 1000 and decoded == steps[:len(decoded)]
