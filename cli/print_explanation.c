@@ -28,6 +28,20 @@ static void print_notes(const struct explanation *explanation, struct strtab *to
         print_notes(explanation->nested.items[0].explanation, told);
 }
 
+/* A caller's stack from the function that its call site called: how that waits is of no interest.
+ */
+static uint32_t without_the_wait(const struct catalog *catalog, uint32_t stack, uint32_t site)
+{
+    uint32_t from_site = stack_from_site(catalog, stack, site);
+    uint32_t entry = stack_without_libc_insides(catalog, stack);
+
+    for (uint32_t at = entry; from_site && at; at = catalog->stacks.items[at].caller) {
+        if (stack_without_probes(catalog, catalog->stacks.items[at].caller) == from_site)
+            return at;
+    }
+    return entry;
+}
+
 static void print_explanation(const struct model *model, const struct explanation *explanation,
                               struct strtab *told)
 {
@@ -47,12 +61,9 @@ static void print_explanation(const struct model *model, const struct explanatio
     putchar('\n');
     print_parts_tree(model, explanation);
     if (stack) {
-        uint32_t from_site = stack_from_site(model->catalog, stack, call->site);
-
         terminal_print(STYLE_PLAIN, "  caller: ");
-        print_stack(model,
-                    from_site ? from_site : stack_without_libc_insides(model->catalog, stack),
-                    SYSCALL_NONE, 10, CALLER_FRAMES);
+        print_stack(model, without_the_wait(model->catalog, stack, call->site), SYSCALL_NONE, 10,
+                    CALLER_FRAMES);
     }
     print_notes(explanation, told);
 }

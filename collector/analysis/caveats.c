@@ -2,7 +2,13 @@
 
 #include "collector/analysis/words.h"
 
+enum {
+    PEERS_NAMED = 4
+};
+
 struct message_counts {
+    uint64_t with_peers; /* outside the recording */
+    uint32_t peers[PEERS_NAMED];
     uint64_t unreceived;
     uint64_t unsent;
     uint64_t inferred_calls;
@@ -173,6 +179,31 @@ static void add_notices(caveat_list *caveats, const struct model *model)
     map_free(&ids);
 }
 
+static void count_peer(struct message_counts *counts, const struct message *message)
+{
+    counts->with_peers++;
+    for (size_t i = 0; message->kind != MESSAGE_REPLY && i < PEERS_NAMED; i++) {
+        if (!counts->peers[i])
+            counts->peers[i] = message->peer;
+        if (counts->peers[i] == message->peer)
+            return;
+    }
+}
+
+static char *describe_peers(const struct model *model, const struct message_counts *counts)
+{
+    sentence text = {0};
+
+    sentence_add(&text, "the other end of %s is outside the recording",
+                 words_count(counts->with_peers, "message").text);
+    for (size_t i = 0; i < PEERS_NAMED && counts->peers[i]; i++) {
+        sentence_add(&text, "%s%s", i ? ", " : ": ",
+                     i + 1 < PEERS_NAMED ? catalog_text(model->catalog, counts->peers[i])
+                                         : "and more");
+    }
+    return text.items;
+}
+
 static struct message_counts count_messages(const struct model *model)
 {
     struct message_counts counts = {0};
@@ -181,8 +212,12 @@ static struct message_counts count_messages(const struct model *model)
         const struct message *message = &model->messages.items[id];
         uint8_t flags = message->call ? model->windows.items[message->call].flags : 0;
 
-        counts.unreceived += !message->receiver;
-        counts.unsent += !message->sender;
+        if (message->peer && (!message->receiver || !message->sender)) {
+            count_peer(&counts, message);
+        } else {
+            counts.unreceived += !message->receiver;
+            counts.unsent += !message->sender;
+        }
         counts.inferred_calls += (flags & WINDOW_INFERRED) != 0;
         counts.broken_calls += (flags & WINDOW_BROKEN) != 0;
         counts.stretched += model_is_stretched(model, message);
@@ -205,6 +240,8 @@ static void add_message_counts(caveat_list *caveats, const struct model *model)
                           "the %s that it slowed",
                           words_count(counts.stretched, "message").text));
     }
+    if (counts.with_peers)
+        add(caveats, CAVEAT_UNPAIRED, counts.with_peers, describe_peers(model, &counts));
     if (counts.unreceived) {
         add(caveats, CAVEAT_UNPAIRED, counts.unreceived,
             memory_format("no receiver was seen for %s",

@@ -259,6 +259,14 @@ static void write_unknown(struct writing *writing)
         sentence_add(&writing->text, "only one moment of it was seen");
         return;
     }
+    if (writing->message->peer && !writing->explanation->receiver &&
+        !model_lost_events(writing->model)) {
+        sentence_add(&writing->text,
+                     "waited %s for %s, which is outside the recording; record it too to see why",
+                     units_duration(writing->ns).text,
+                     catalog_text(writing->model->catalog, writing->message->peer));
+        return;
+    }
     sentence_add(&writing->text, "%s is unaccounted for, because %s",
                  units_duration(writing->ns).text, writing->explanation->notes.items[0]);
 }
