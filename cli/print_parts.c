@@ -11,6 +11,7 @@ enum {
     /* A part is shown with this share of the whole, and a line under it with the next. */
     PART_DIVISOR = 100,
     DETAIL_DIVISOR = 20,
+    LARGE_DIVISOR = 5,
     COMPETITORS_SHOWN = 4,
     SPOT_FRAMES = 4,
     MAX_INDENT = 16
@@ -119,6 +120,9 @@ static void add_spots(detail_list *details, const struct tree *tree,
                       const struct explanation *explanation, enum part part, bool in_handler,
                       enum thread_state state)
 {
+    /* However thinly a large part is spread, its top functions are shown. */
+    bool is_large = explanation->parts[part] >= tree->whole / LARGE_DIVISOR;
+    int64_t least = tree->whole / (is_large && !in_handler ? PART_DIVISOR : DETAIL_DIVISOR);
     bool is_in_calls = false;
 
     vec_each (nested, &explanation->nested)
@@ -129,8 +133,7 @@ static void add_spots(detail_list *details, const struct tree *tree,
                           (in_handler && spot->state != THREAD_UNKNOWN);
 
         if (spot->part == part && spot->in_handler == in_handler &&
-            (!state || spot->state == state) && tells_more &&
-            spot->ns >= tree->whole / DETAIL_DIVISOR &&
+            (!state || spot->state == state) && tells_more && spot->ns >= least &&
             !(is_in_calls && spot->state == THREAD_BLOCKED))
             vec_push(details, (struct detail){spot->ns, .spot = spot});
     }

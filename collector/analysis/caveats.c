@@ -237,7 +237,7 @@ static void add_message_counts(caveat_list *caveats, const struct model *model)
     if (model->recording->info.trace == TRACE_SOFT) {
         add(caveats, CAVEAT_STRETCHED, counts.stretched,
             memory_format("software tracing stretches time; latency figures and budgets leave out "
-                          "the %s that it slowed",
+                          "the %s that it slowed (record with --trace-only to slow fewer)",
                           words_count(counts.stretched, "message").text));
     }
     if (counts.with_peers)

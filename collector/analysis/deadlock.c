@@ -224,7 +224,7 @@ static bool is_bystander(const struct search *search, const struct wait *wait, b
     if (syscall == SYS_wait4 || syscall == SYS_waitid)
         return true;
     if (model->timelines.items[wait->thread].windows.count)
-        return syscall_waits_for_input(syscall) &&
+        return wait->stack && syscall_waits_for_input(syscall) &&
                !timeline_window_at(model, wait->thread, wait->stack->time) && has_chain;
     return (has_chain || !wait->stack) && is_parent(model, model_process_of(model, wait->thread));
 }
