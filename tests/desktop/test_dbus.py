@@ -23,7 +23,7 @@ def service(box, name="test.Service", program="libdbus_service", style="dispatch
 
 
 def monitored(lines):
-    """What dbus-monitor printed, as (name, serial). It gives a return no name, an error no serial."""
+    """What dbus-monitor printed, as (name, serial). Returns have no name, errors no serial."""
     seen = []
     for line in lines:
         fields = dict(re.findall(r"(\w+)=([^\s;]+)", line))
