@@ -4,8 +4,22 @@
 #include "cli/command.h"
 
 enum {
-    HELP_COLUMN = 26
+    HELP_COLUMN = 26,
+    HELP_WIDTH = 80,
 };
+
+/* Ends a line that has reached HELP_COLUMN, and goes on in that column if the text is long. */
+static void print_wrapped(const char *text)
+{
+    const size_t room = HELP_WIDTH - HELP_COLUMN;
+    const char *space;
+
+    while (strlen(text) > room && (space = memrchr(text, ' ', room + 1))) {
+        printf("%.*s\n%*s", (int)(space - text), text, HELP_COLUMN, "");
+        text = space + 1;
+    }
+    puts(text);
+}
 
 static void print_option(const struct option *option, size_t offset, void *context)
 {
@@ -21,7 +35,8 @@ static void print_option(const struct option *option, size_t offset, void *conte
         putchar('\n');
         width = 0;
     }
-    printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
+    printf("%*s", HELP_COLUMN - width, "");
+    print_wrapped(option->help);
 }
 
 static void print_indented(const char *lines)
@@ -53,7 +68,7 @@ void command_print_overview(void)
     static const char *const headings[] = {
         [TOPIC_RECORD] = "record",
         [TOPIC_ANALYSE] = "analyse",
-        [TOPIC_EXCHANGE] = "view and exchange",
+        [TOPIC_EXCHANGE] = "export and import",
         [TOPIC_OTHER] = "other",
     };
 
@@ -63,7 +78,7 @@ void command_print_overview(void)
         printf("\n%s:\n", headings[topic]);
         for (const struct command *const *command = all_commands; *command; command++) {
             if ((*command)->topic == topic)
-                printf("  %-10s%s\n", (*command)->name, (*command)->summary);
+                printf("  %-12s%s\n", (*command)->name, (*command)->summary);
         }
     }
     puts("\nexample:\n"

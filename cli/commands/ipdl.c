@@ -139,6 +139,8 @@ static int run(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(actions); i++) {
         if (strcmp(operands.items[0], actions[i].name) != 0)
             continue;
+        if (operands.count < 2)
+            return command_usage_error(&ipdl_command, "'%s' needs a path", actions[i].name);
         if (settings.json && actions[i].run != run_names)
             return command_usage_error(&ipdl_command, "--json goes only with 'names'");
         if (settings.undo && actions[i].run != run_patch)
@@ -172,7 +174,7 @@ const struct command ipdl_command = {
     .example = "ipcprof ipdl names /usr/lib/firefox-esr/libxul.so\n"
                "ipcprof ipdl patch ~/src/firefox\n",
     .options = options,
-    .min_operands = 2,
+    .min_operands = 1,
     .max_operands = 2,
     .run = run,
 };
