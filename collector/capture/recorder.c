@@ -51,10 +51,15 @@ const struct clock_map *workspace_clock(const struct workspace *workspace)
     return &workspace->clock;
 }
 
+static bool refresh_maps(struct workspace *recorder, uint32_t process)
+{
+    return spaces_refresh(&recorder->spaces, process,
+                          recorder->whole_until - recorder->whole_until % MAPS_INTERVAL);
+}
+
 struct space *workspace_space(struct workspace *workspace, uint32_t process)
 {
-    spaces_refresh(&workspace->spaces, process,
-                   workspace->whole_until - workspace->whole_until % MAPS_INTERVAL);
+    refresh_maps(workspace, process);
     return spaces_at(&workspace->spaces, process, INT64_MAX);
 }
 
@@ -133,10 +138,14 @@ static void announce_remap(struct workspace *recorder, const struct item *item)
 
 static void add_stack(struct workspace *recorder, const struct item *item)
 {
+    struct space *space = spaces_at(&recorder->spaces, item->process, INT64_MAX);
     struct sample sample = item->stack.sample;
+    struct unwound unwound;
 
-    sample.stack = stack_namer_unwind(&recorder->namer, workspace_space(recorder, item->process),
-                                      item->stack.copy);
+    unwind(space, item->stack.copy, &unwound);
+    if (!unwound.reached_root && refresh_maps(recorder, item->process))
+        unwind(space, item->stack.copy, &unwound);
+    sample.stack = stack_namer_stack(&recorder->namer, space, &unwound);
     writer_add_sample(recorder->writer, &sample);
 }
 

@@ -83,12 +83,14 @@ void spaces_read_proc(struct spaces *spaces, uint32_t process, int64_t time)
     entry->read_time = MAX(time, 1);
 }
 
-void spaces_refresh(struct spaces *spaces, uint32_t process, int64_t time)
+bool spaces_refresh(struct spaces *spaces, uint32_t process, int64_t time)
 {
     const struct process_space *entry = find(spaces, process);
+    bool stale = entry && entry->read_time && entry->read_time < time;
 
-    if (entry && entry->read_time && entry->read_time < time)
+    if (stale)
         spaces_read_proc(spaces, process, time);
+    return stale;
 }
 
 bool spaces_replaces_file(struct spaces *spaces, uint32_t process, const struct mapping *mapping)

@@ -31,8 +31,8 @@ void spaces_map(struct spaces *spaces, uint32_t process, const struct mapping *m
 /* For a process whose mappings the kernel does not report. */
 void spaces_read_proc(struct spaces *spaces, uint32_t process, int64_t time);
 
-/* Reads /proc again for such a process, unless it was read since `time`. */
-void spaces_refresh(struct spaces *spaces, uint32_t process, int64_t time);
+/* Reads /proc again for such a process, unless it was read since `time`. Returns whether it did. */
+bool spaces_refresh(struct spaces *spaces, uint32_t process, int64_t time);
 
 /* Whether the mapping would put other bytes in the place of a file's. */
 bool spaces_replaces_file(struct spaces *spaces, uint32_t process, const struct mapping *mapping);

@@ -48,17 +48,15 @@ static uint32_t frame_at(struct stack_namer *namer, const struct region *region,
     return (uint32_t)frame;
 }
 
-uint32_t stack_namer_unwind(struct stack_namer *namer, struct space *space,
-                            const struct stack_copy *copy)
+uint32_t stack_namer_stack(struct stack_namer *namer, struct space *space,
+                           const struct unwound *unwound)
 {
-    struct unwound unwound;
     uint32_t stack = 0;
 
-    unwind(space, copy, &unwound);
-    if (!unwound.reached_root)
+    if (!unwound->reached_root)
         stack = catalog_stack(namer->catalog, 0, label(namer->catalog, FRAME_TRUNCATED));
-    while (unwound.depth) {
-        uint64_t address = unwound.addresses[--unwound.depth];
+    for (size_t depth = unwound->depth; depth--;) {
+        uint64_t address = unwound->addresses[depth];
 
         stack = catalog_stack(namer->catalog, stack,
                               frame_at(namer, space_find(space, address), address));

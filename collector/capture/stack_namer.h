@@ -9,8 +9,8 @@ struct stack_namer {
     struct map frames; /* from (image, address); free it when the catalog forgets its stacks */
 };
 
-uint32_t stack_namer_unwind(struct stack_namer *namer, struct space *space,
-                            const struct stack_copy *copy);
+uint32_t stack_namer_stack(struct stack_namer *namer, struct space *space,
+                           const struct unwound *unwound);
 
 /* A stack of the one frame that would be returned to, or 0 if no code is known there. */
 uint32_t stack_namer_site(struct stack_namer *namer, struct space *space, uint64_t return_address);
