@@ -170,10 +170,7 @@ static void write_found(const struct module *module, struct json *json)
 {
     char *key = memory_format("%s/%s", module->name ?: "", module->debug_id ?: "");
 
-    /* By hand, as json_key() does not escape. */
-    json_string(json, key);
-    json->needs_comma = false;
-    json_raw(json, module->library ? ":true" : ":false");
+    json_bool(json_escaped_key(json, key), module->library);
     free(key);
 }
 

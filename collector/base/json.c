@@ -239,3 +239,11 @@ void json_string(struct json *json, const char *text)
     }
     put_char(json, '"');
 }
+
+struct json *json_escaped_key(struct json *json, const char *key)
+{
+    json_string(json, key);
+    put_char(json, ':');
+    json->needs_comma = false;
+    return json;
+}

@@ -35,6 +35,9 @@ void json_end_array(struct json *json);
 /* Ends a top-level value with a newline. */
 void json_end_line(struct json *json);
 
+/* A key that may be any bytes; see json_key() for the rest. */
+struct json *json_escaped_key(struct json *json, const char *key);
+
 void json_null(struct json *json);
 void json_bool(struct json *json, bool value);
 void json_int(struct json *json, int64_t value);
