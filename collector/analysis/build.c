@@ -242,7 +242,7 @@ static void take_event(struct builder *builder, const struct event *event)
 
 static void take_events(struct builder *builder, const struct progress *progress)
 {
-    const struct recording *recording = builder->linker.model->recording;
+    struct recording *recording = builder->linker.model->recording;
     struct event_stream *stream = event_stream_open(recording);
     uint64_t done = 0;
 

@@ -27,7 +27,9 @@ struct waiting_chunk {
 };
 
 struct event_stream {
+    struct recording *recording;
     const struct recording_source *source;
+    uint64_t unreadable;               /* events */
     VEC(struct waiting_chunk) waiting; /* by first time */
     size_t next_waiting;
     size_t open_chunks;
@@ -43,19 +45,27 @@ static int compare_waiting(const void *left, const void *right)
     return COMPARE(a->first_time, b->first_time);
 }
 
-struct event_stream *event_stream_open(const struct recording *recording)
+static struct event_stream *open_from(struct recording *recording, size_t first_chunk)
 {
     struct event_stream *stream = memory_new(1, sizeof(*stream));
 
     stream->source = recording->source;
     stream->current.time = -TIME_LIMIT;
-    vec_each (chunk, &recording->source->event_chunks) {
+    stream->recording = recording;
+    for (size_t i = first_chunk; i < stream->source->event_chunks.count; i++) {
+        const struct located_chunk *chunk = &stream->source->event_chunks.items[i];
+
         vec_push(&stream->waiting,
                  (struct waiting_chunk){chunk, time_clamp(chunk->header.first_time),
                                         stream->waiting.count});
     }
     vec_sort(&stream->waiting, compare_waiting);
     return stream;
+}
+
+struct event_stream *event_stream_open(struct recording *recording)
+{
+    return open_from(recording, 0);
 }
 
 static bool precedes(const struct run *a, const struct run *b)
@@ -135,6 +145,7 @@ static void open_next_chunk(struct event_stream *stream)
         message && message->n_form == header->event_count && columns_to_events(message, first);
 
     chunk->runs_left = 0;
+    stream->unreadable += valid ? 0 : header->event_count;
     for (size_t i = 0; valid && i < message->n_run_length; first += message->run_length[i++]) {
         struct event *end =
             translate(stream->source, header->segment, first, message->run_length[i]);
@@ -189,11 +200,40 @@ const struct event *event_stream_next(struct event_stream *stream)
     return &stream->current;
 }
 
-void event_stream_close(struct event_stream *stream)
+static void destroy(struct event_stream *stream)
 {
     vec_each (run, &stream->heap)
         end_run(stream, run);
     vec_free(&stream->heap);
     vec_free(&stream->waiting);
     free(stream);
+}
+
+void event_stream_close(struct event_stream *stream)
+{
+    struct recording *recording = stream->recording;
+
+    if (stream->unreadable && !recording->source->reported_unreadable) {
+        uint32_t text =
+            catalog_string(&recording->catalog, "some events could not be read: the file "
+                                                "is damaged, or was overwritten while it was open");
+
+        vec_push(&recording->notices,
+                 (struct notice){0, recording->end, stream->unreadable, 0, text, NOTICE_GAP});
+        recording->complete = false;
+        recording->source->reported_unreadable = true;
+    }
+    destroy(stream);
+}
+
+int64_t last_event_time(struct recording *recording)
+{
+    size_t chunks = recording->source->event_chunks.count;
+    struct event_stream *stream = open_from(recording, chunks ? chunks - 1 : 0);
+    int64_t time = 0;
+
+    for (const struct event *event; (event = event_stream_next(stream));)
+        time = event->time;
+    destroy(stream);
+    return time;
 }

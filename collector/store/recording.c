@@ -214,26 +214,6 @@ static bool comes_next(const struct loader *loader, const struct chunk_header *h
     return same_segment && header->index == loader->next_index;
 }
 
-/* A file that was cut does not say where its last events end. */
-static void extend_to_last_event(struct recording *recording)
-{
-    const chunk_list *chunks = &recording->source->event_chunks;
-
-    if (!chunks->count)
-        return;
-
-    struct recording_source source = *recording->source;
-    struct recording last = {.source = &source};
-
-    source.event_chunks = (chunk_list){.items = vec_last(chunks), .count = 1};
-
-    struct event_stream *stream = event_stream_open(&last);
-
-    for (const struct event *event; (event = event_stream_next(stream));)
-        recording->end = MAX(recording->end, event->time);
-    event_stream_close(stream);
-}
-
 static void load(struct recording *recording)
 {
     struct loader loader = {.recording = recording};
@@ -246,9 +226,11 @@ static void load(struct recording *recording)
         loader.next_index++;
         loader.whole_until = MAX(loader.whole_until, time_clamp(chunk->header.whole_until));
     }
-    recording->end = MAX(recording->end, loader.whole_until);
+
+    int64_t last_event = last_event_time(recording);
+
+    recording->end = MAX(recording->end, MAX(loader.whole_until, last_event));
     recording->complete = loader.ended && !loader.damaged;
-    extend_to_last_event(recording);
     if (!loader.ended) {
         add_text(&loader, catalog_string(&recording->catalog,
                                          "the recording is incomplete: its collector is still "

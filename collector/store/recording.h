@@ -52,8 +52,10 @@ uint32_t recording_thread(const struct recording *recording, uint32_t written_id
 /* All the events in the order of time, in memory that does not grow with their number. */
 struct event_stream;
 
-struct event_stream *event_stream_open(const struct recording *recording);
+struct event_stream *event_stream_open(struct recording *recording);
 
 /* NULL at the end. The event lasts until the next call. */
 const struct event *event_stream_next(struct event_stream *stream);
+
+/* Events that turned out to be unreadable become a notice here, and the recording incomplete. */
 void event_stream_close(struct event_stream *stream);

@@ -20,6 +20,7 @@ struct recording_source {
     byte_vec owned; /* the bytes of a pipe */
 
     chunk_list event_chunks;
+    bool reported_unreadable;
 
     /* From (segment, id) for frames and stacks, and from (0, id) for the rest. */
     struct map strings;
@@ -48,6 +49,9 @@ void *source_unpack(const struct recording_source *source, size_t offset,
 
 /* Adds a Catalog message to the recording's catalog. False if its columns disagree. */
 bool catalog_read(struct recording *recording, uint32_t segment, const Rec__Catalog *message);
+
+/* Of the events in the last chunk, as a file that was cut does not say where it ends; or 0. */
+int64_t last_event_time(struct recording *recording);
 
 /* The catalog's id for one of the writer's, or 0. */
 static inline uint32_t source_id(const struct map *ids, uint32_t segment, uint64_t written)

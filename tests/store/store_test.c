@@ -194,6 +194,32 @@ TEST(chunks_that_a_sink_drops_are_counted_exactly)
     }
 }
 
+TEST(events_that_pass_their_checksum_but_make_no_sense_are_reported)
+{
+    Rec__Segment segment = REC__SEGMENT__INIT;
+    Rec__Events no_columns = REC__EVENTS__INIT;
+    struct chunk_packer packer = {0};
+    byte_vec file = {0};
+    struct error error;
+
+    vec_append(&file, &current_file_header, sizeof(current_file_header));
+    chunk_pack(&packer, (struct chunk_header){.kind = CHUNK_SEGMENT}, &segment.base);
+    vec_append(&file, packer.chunk.items, packer.chunk.count);
+    chunk_pack(&packer, (struct chunk_header){.kind = CHUNK_EVENTS, .index = 1, .event_count = 9},
+               &no_columns.base);
+    vec_append(&file, packer.chunk.items, packer.chunk.count);
+
+    struct recording *recording = recording_open_bytes(file.items, file.count, "test", &error);
+    struct event_stream *stream = event_stream_open(recording);
+
+    assert_null(event_stream_next(stream));
+    event_stream_close(stream);
+    assert_int_equal(vec_last(&recording->notices)->count, 9);
+    recording_close(recording);
+    chunk_packer_free(&packer);
+    vec_free(&file);
+}
+
 TEST(a_later_format_is_refused_with_the_remedy)
 {
     struct file_header header = {FILE_MAGIC, FORMAT_VERSION + 1, 0};
@@ -210,6 +236,7 @@ int main(void)
         cmocka_unit_test(a_file_cut_anywhere_opens_and_says_so),
         cmocka_unit_test(a_damaged_byte_costs_at_most_its_segment_and_is_counted),
         cmocka_unit_test(chunks_that_a_sink_drops_are_counted_exactly),
+        cmocka_unit_test(events_that_pass_their_checksum_but_make_no_sense_are_reported),
         cmocka_unit_test(a_later_format_is_refused_with_the_remedy),
     };
 
