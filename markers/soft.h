@@ -10,7 +10,7 @@
 enum {
     SOFT_MAX_PATTERN_BYTES = 8192,
     SOFT_RING_SIZE = 8 << 20,
-    SOFT_MAX_RECORD_SIZE = 16 << 10, /* without its header */
+    SOFT_MAX_RECORD_SIZE = 24 << 10, /* without its header */
 };
 
 enum soft_record_kind {

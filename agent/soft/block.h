@@ -1,4 +1,8 @@
-/* A block is a run of the program's instructions up to a branch, and its translation. */
+/* A block is a run of the program's instructions up to a branch, and its translation.
+ *
+ * A chain is blocks that fall through into one another, of which only the first is looked up and
+ * logged. Its exits all lead to different addresses, so the next chain tells which one was taken.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -37,11 +41,11 @@ struct block {
     struct block *next;
     uint8_t *code; /* the way in once rcx is in its slot; the usual one is just before */
     uint64_t end;
-    uint64_t target; /* of a direct branch */
-    uint32_t first_mark;
+    uint64_t target;            /* of a direct branch */
     uint16_t exits[EXIT_COUNT]; /* from `code` to the displacement of a jump to link, or 0 */
     uint8_t kind;
     uint8_t origin;
+    bool falls_through; /* into the next block of the array */
 };
 
 _Static_assert(offsetof(struct block, address) == BLOCK_ADDRESS, "address");
@@ -50,10 +54,10 @@ _Static_assert(offsetof(struct block, code) == BLOCK_CODE, "code");
 
 /* Where the program is while some translated code runs. */
 enum place {
-    /* In the block, which has been logged. */
+    /* In the block, whose chain has been logged. */
     PLACE_COPY,   /* as far past the mark's offset as the processor is past the mark */
     PLACE_OFFSET, /* at the mark's offset */
-    /* About to enter a block. */
+    /* About to enter a chain. */
     PLACE_START,
     PLACE_TARGET,
     PLACE_END,
@@ -67,7 +71,8 @@ enum {
 /* Holds from its position in the code up to the next mark. */
 struct mark {
     uint32_t position; /* in the cache */
-    uint16_t offset;   /* in the program's block */
+    uint32_t block;
+    uint16_t offset; /* in the program's block */
     uint8_t place;
     uint8_t spilled; /* the register whose value is in its slot */
 };

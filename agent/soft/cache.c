@@ -14,7 +14,7 @@ void cache_init(struct cache *cache, uint8_t *code)
 void cache_flush(struct cache *cache)
 {
     for (uint32_t i = 0; i < cache->block_count; i++)
-        cache->table[cache->blocks[i].address % CACHE_CHAINS] = NULL;
+        cache->table[cache->blocks[i].address % CACHE_BUCKETS] = NULL;
     cache->code_size = CACHE_FIRST_BLOCK;
     cache->block_count = 0;
     cache->mark_count = 0;
@@ -22,14 +22,14 @@ void cache_flush(struct cache *cache)
 
 bool cache_has_room(const struct cache *cache)
 {
-    return cache->block_count < CACHE_MAX_BLOCKS &&
-           cache->code_size + BLOCK_MAX_CODE <= CODE_SIZE &&
-           cache->mark_count + BLOCK_MAX_MARKS <= CACHE_MAX_MARKS;
+    return cache->block_count + CHAIN_MAX_BLOCKS <= CACHE_MAX_BLOCKS &&
+           cache->code_size + CHAIN_MAX_CODE <= CODE_SIZE &&
+           cache->mark_count + CHAIN_MAX_MARKS <= CACHE_MAX_MARKS;
 }
 
 struct block *cache_find(const struct cache *cache, uint64_t address)
 {
-    struct block *block = cache->table[address % CACHE_CHAINS];
+    struct block *block = cache->table[address % CACHE_BUCKETS];
 
     while (block && block->address != address)
         block = block->next;
@@ -38,13 +38,13 @@ struct block *cache_find(const struct cache *cache, uint64_t address)
 
 void cache_insert(struct cache *cache, struct block *block)
 {
-    struct block **chain = &cache->table[block->address % CACHE_CHAINS];
+    struct block **bucket = &cache->table[block->address % CACHE_BUCKETS];
 
-    block->next = *chain;
-    *chain = block;
+    block->next = *bucket;
+    *bucket = block;
 }
 
-void cache_link(const struct block *from, const struct block *to)
+static void link_block(const struct block *from, const struct block *to)
 {
     const uint64_t destinations[EXIT_COUNT] = {from->target, from->end};
 
@@ -57,24 +57,24 @@ void cache_link(const struct block *from, const struct block *to)
     }
 }
 
-const struct mark *cache_find_mark(const struct cache *cache, uint32_t position,
-                                   const struct block **block)
+void cache_link(const struct block *from, const struct block *to)
+{
+    do
+        link_block(from, to);
+    while (from++->falls_through);
+}
+
+const struct mark *cache_find_mark(const struct cache *cache, uint32_t position)
 {
     uint32_t low = 0;
 
-    for (uint32_t high = cache->block_count; high - low > 1;) {
+    for (uint32_t high = cache->mark_count; high - low > 1;) {
         uint32_t middle = low + (high - low) / 2;
 
-        if (cache->marks[cache->blocks[middle].first_mark].position <= position)
+        if (cache->marks[middle].position <= position)
             low = middle;
         else
             high = middle;
     }
-    *block = &cache->blocks[low];
-
-    const struct mark *mark = &cache->marks[(*block)->first_mark];
-
-    while (mark + 1 < cache->marks + cache->mark_count && mark[1].position <= position)
-        mark++;
-    return mark;
+    return &cache->marks[low];
 }

@@ -4,18 +4,19 @@
 #include "agent/soft/block.h"
 
 enum {
-    CACHE_CHAINS = 1 << 16,
-    CACHE_MAX_BLOCKS = 1 << 17,
+    CACHE_BUCKETS = 1 << 16,
+    CACHE_MAX_BLOCKS = 1 << 18,
     CACHE_MAX_MARKS = 1 << 20,
 
     /* The code starts with the routines and then the clone stubs, which are never flushed. */
     CACHE_CLONE_STUBS = 2048,
     CACHE_FIRST_BLOCK = 4096,
 
-    /* What one block may take. */
-    BLOCK_MAX_INSTRUCTIONS = 64,
-    BLOCK_MAX_CODE = 256 + 40 * BLOCK_MAX_INSTRUCTIONS,
-    BLOCK_MAX_MARKS = 16 + 3 * BLOCK_MAX_INSTRUCTIONS,
+    /* What one chain may take. */
+    CHAIN_MAX_BLOCKS = 12,
+    CHAIN_MAX_INSTRUCTIONS = 64,
+    CHAIN_MAX_CODE = 256 + 32 * CHAIN_MAX_BLOCKS + 40 * CHAIN_MAX_INSTRUCTIONS,
+    CHAIN_MAX_MARKS = 16 + 4 * CHAIN_MAX_BLOCKS + 3 * CHAIN_MAX_INSTRUCTIONS,
 
     SPILL_SIZE = 7, /* of the instruction that puts a register in its slot */
 };
@@ -26,9 +27,9 @@ struct cache {
     uint32_t code_size;
     uint32_t block_count;
     uint32_t mark_count;
-    struct block *table[CACHE_CHAINS];
-    struct block blocks[CACHE_MAX_BLOCKS]; /* in the order of their code */
-    struct mark marks[CACHE_MAX_MARKS];
+    struct block *table[CACHE_BUCKETS];
+    struct block blocks[CACHE_MAX_BLOCKS];
+    struct mark marks[CACHE_MAX_MARKS]; /* in the order of their positions */
 };
 
 /* `cache` is zeroed, and `code` has CODE_SIZE bytes with a machine's page before them. */
@@ -41,12 +42,11 @@ bool cache_has_room(const struct cache *cache);
 struct block *cache_find(const struct cache *cache, uint64_t address);
 void cache_insert(struct cache *cache, struct block *block);
 
-/* Makes those exits of `from` that lead to `to` jump straight there. */
+/* Makes those exits of the chain `from` that lead to `to` jump straight there. */
 void cache_link(const struct block *from, const struct block *to);
 
-/* The mark that holds at a position from CACHE_FIRST_BLOCK on, and its block. */
-const struct mark *cache_find_mark(const struct cache *cache, uint32_t position,
-                                   const struct block **block);
+/* The mark that holds at a position from CACHE_FIRST_BLOCK on. */
+const struct mark *cache_find_mark(const struct cache *cache, uint32_t position);
 
 /* This cache's copy of a label in machine.h. */
 static inline uint8_t *cache_routine(const struct cache *cache, const uint8_t *label)

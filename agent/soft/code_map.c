@@ -6,7 +6,6 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "agent/agent.h"
 #include "agent/kernel.h"
 
 enum {
@@ -20,6 +19,8 @@ struct headers {
     const Elf64_Phdr *items;
     size_t count;
 };
+
+AGENT_TLS bool code_map_probing;
 
 static struct headers program_headers;
 static const struct link_map *program;
@@ -44,6 +45,17 @@ void code_map_set_up(void)
     agent_objects[1] = object_at(ipcprof_agent_now);
     /* The library with the taps is the one that defines this. */
     agent_objects[2] = object_at(dlsym(RTLD_DEFAULT, "__gmon_start__"));
+}
+
+bool code_map_is_agent(const void *address)
+{
+    const struct link_map *object = object_at(address);
+
+    for (size_t i = 0; object && object != program && i < MAX_AGENT_OBJECTS; i++) {
+        if (object == agent_objects[i])
+            return true;
+    }
+    return false;
 }
 
 /* The kernel reads the set before it finds that the request makes no sense. Unlike the calls that
@@ -92,10 +104,7 @@ static bool find_segment(uint64_t start, uint64_t end, struct area *area)
             area->end = area->object.end;
         }
     }
-    for (size_t i = 0; i < MAX_AGENT_OBJECTS; i++) {
-        if (object.dlfo_link_map == agent_objects[i] && agent_objects[i] != program)
-            area->origin = ORIGIN_AGENT;
-    }
+    area->origin = code_map_is_agent((void *)start) ? ORIGIN_AGENT : ORIGIN_PROGRAM;
     return area->end;
 }
 
@@ -109,6 +118,8 @@ bool code_map_protect(uint64_t start, uint64_t size, int protection)
     struct soft_range range = {start, (start + size + PAGE - 1) & -(uint64_t)PAGE};
     struct area area;
 
+    if (code_map_probing)
+        return true;
     if (protection == (PROT_READ | PROT_EXEC) || count_unprotected() > MAX_UNPROTECTED ||
         !find_segment(range.start, range.end, &area))
         return false;

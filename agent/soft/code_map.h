@@ -1,6 +1,7 @@
 /* Which memory holds code, and whether that code can be trusted to stay as it is. */
 #pragma once
 
+#include "agent/agent.h"
 #include "agent/soft/block.h"
 #include "markers/soft.h"
 
@@ -33,7 +34,12 @@ bool code_map_find(struct code_map *map, uint64_t address, struct area *area);
 bool code_map_release(struct code_map *map, uint64_t start, uint64_t size);
 
 /* Takes a change of protection, on any thread. A library's code that becomes anything but readable
- * and executable counts as generated from then on. Returns whether that is news. */
+ * and executable counts as generated from then on. Returns whether caches are now stale. */
 bool code_map_protect(uint64_t start, uint64_t size, int protection);
 
+/* Set while this thread places a probe. The collector is told of those bytes, so the code around
+ * them can still be traced. */
+extern __attribute__((visibility("hidden"))) AGENT_TLS bool code_map_probing;
+
+bool code_map_is_agent(const void *address);
 bool code_map_is_readable(uint64_t address);

@@ -35,10 +35,10 @@ struct context {
     struct encoder encoder;
     struct code_map code_map;
 
-    /* The numbers of the blocks entered since the dispatcher last ran, up to the machine's cursor.
+    /* The numbers of the chains entered since the dispatcher last ran, up to the machine's cursor.
      */
     uint32_t *log;
-    uint8_t log_room[LOG_ALIGNMENT + ENCODER_MAX_BLOCKS * sizeof(uint32_t)];
+    uint8_t log_room[LOG_ALIGNMENT + ENCODER_MAX_CHAINS * sizeof(uint32_t)];
 
     bool vectors_saved;
     _Alignas(64) uint8_t vectors[VECTOR_STATE_SIZE];

@@ -24,8 +24,8 @@ const struct block *dispatch_read_log(struct context *context)
 
 void dispatch_publish(struct context *context)
 {
-    stream_write(&context->stream, context->encoder.packets, context->encoder.size, context->now);
-    context->encoder.size = 0;
+    stream_write(&context->stream, context->encoder.packets, encoder_take(&context->encoder),
+                 context->now);
 }
 
 void dispatch_take_edge(struct context *context, const struct edge *edge)

@@ -2,12 +2,16 @@
 
 #include <string.h>
 
+#define INLINE static inline __attribute__((always_inline))
+
 enum {
     OPCODE_TIP_PGD = 0x01,
+    OPCODE_EXTENDED = 0x02,
     OPCODE_TIP = 0x0d,
     OPCODE_TIP_PGE = 0x11,
     OPCODE_TSC = 0x19,
     OPCODE_FUP = 0x1d,
+    OPCODE_LONG_TNT = 0xa3,
 
     IP_LOW_16 = 1 << 5,
     IP_LOW_32 = 2 << 5,
@@ -15,16 +19,18 @@ enum {
     IP_WHOLE = 6 << 5,
 
     NO_OUTCOMES = 1,
-    FULL_TNT = 1 << 6,
+    SHORT_TNT_BITS = 6,
+    LONG_TNT_BITS = 47,
+    LONG_TNT_BYTES = 7,
     TSC_BYTES = 7,
     SYNC_PERIOD = 8192,
 
-    /* A TNT and a TIP, or a MODE and a TIP.PGE. */
-    MAX_BLOCK_BYTES = 11,
+    /* A TNT and a TIP, or a MODE and a TIP.PGE. A chain's outcomes take less. */
+    MAX_CHAIN_BYTES = 11,
     MAX_OTHER_BYTES = 1024,
 };
 
-_Static_assert(ENCODER_MAX_BLOCKS *MAX_BLOCK_BYTES + MAX_OTHER_BYTES <= SOFT_MAX_RECORD_SIZE,
+_Static_assert(ENCODER_MAX_CHAINS *MAX_CHAIN_BYTES + MAX_OTHER_BYTES <= SOFT_MAX_RECORD_SIZE,
                "a full log must fit in a record");
 
 static const uint8_t psb[] = {2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
@@ -32,102 +38,111 @@ static const uint8_t psb[] = {2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
 static const uint8_t psbend[] = {2, 0x23};
 static const uint8_t mode_64_bits[] = {0x99, 1};
 
-static inline void put(struct encoder *encoder, const uint8_t *bytes, size_t size)
+INLINE void put(struct pen *pen, const uint8_t *bytes, size_t size)
 {
-    memcpy(encoder->packets + encoder->size, bytes, size);
-    encoder->size += size;
+    memcpy(pen->at, bytes, size);
+    pen->at += size;
 }
 
 /* An opcode, and the low `size` bytes of `payload`. */
-static inline void put_packet(struct encoder *encoder, unsigned opcode, uint64_t payload,
-                              size_t size)
+INLINE void put_packet(struct pen *pen, unsigned opcode, uint64_t payload, size_t size)
 {
-    uint8_t *at = encoder->packets + encoder->size;
-
-    encoder->size += 1 + size;
-    encoder->since_sync += 1 + size;
-    *at = (uint8_t)opcode;
-    memcpy(at + 1, &payload, sizeof(payload));
+    *pen->at = (uint8_t)opcode;
+    memcpy(pen->at + 1, &payload, sizeof(payload));
+    pen->at += 1 + size;
 }
 
-static inline void flush_outcomes(struct encoder *encoder)
+INLINE void flush_outcomes(struct pen *pen)
 {
-    if (encoder->outcomes != NO_OUTCOMES)
-        put_packet(encoder, encoder->outcomes << 1, 0, 0);
-    encoder->outcomes = NO_OUTCOMES;
+    uint64_t outcomes = pen->outcomes;
+
+    while (outcomes >> (SHORT_TNT_BITS + 1)) {
+        unsigned rest = 63 - (unsigned)__builtin_clzll(outcomes) - SHORT_TNT_BITS;
+        uint64_t stop = UINT64_C(1) << rest;
+
+        *pen->at++ = (uint8_t)(outcomes >> rest << 1);
+        outcomes = stop | (outcomes & (stop - 1));
+    }
+    /* Stored even if it is empty, as a branch here would be mispredicted. */
+    *pen->at = (uint8_t)(outcomes << 1);
+    pen->at += outcomes != NO_OUTCOMES;
+    pen->outcomes = NO_OUTCOMES;
 }
 
-static inline void put_outcome(struct encoder *encoder, bool taken)
+INLINE void put_outcome(struct pen *pen, bool taken)
 {
-    encoder->outcomes = encoder->outcomes << 1 | taken;
-    if (encoder->outcomes >= FULL_TNT)
-        flush_outcomes(encoder);
+    pen->outcomes = pen->outcomes * 2 + taken;
+    if (__builtin_expect(pen->outcomes >> LONG_TNT_BITS != 0, 0)) {
+        put_packet(pen, OPCODE_EXTENDED, pen->outcomes << 8 | OPCODE_LONG_TNT, LONG_TNT_BYTES);
+        pen->outcomes = NO_OUTCOMES;
+    }
 }
 
-static inline void put_ip(struct encoder *encoder, unsigned opcode, uint64_t address)
+INLINE void put_ip(struct pen *pen, unsigned opcode, uint64_t address)
 {
-    uint64_t changed = address ^ encoder->last_ip;
+    uint64_t changed = address ^ pen->last_ip;
 
-    flush_outcomes(encoder);
-    encoder->last_ip = address;
+    flush_outcomes(pen);
+    pen->last_ip = address;
     if (!(changed >> 16))
-        put_packet(encoder, opcode | IP_LOW_16, address, 2);
+        put_packet(pen, opcode | IP_LOW_16, address, 2);
     else if (!(changed >> 32))
-        put_packet(encoder, opcode | IP_LOW_32, address, 4);
+        put_packet(pen, opcode | IP_LOW_32, address, 4);
     else if (!(address >> 47))
-        put_packet(encoder, opcode | IP_LOW_48, address, 6);
+        put_packet(pen, opcode | IP_LOW_48, address, 6);
     else
-        put_packet(encoder, opcode | IP_WHOLE, address, 8);
+        put_packet(pen, opcode | IP_WHOLE, address, 8);
 }
 
-static inline void push_return(struct encoder *encoder, uint64_t address)
+INLINE void push_return(struct pen *pen, uint64_t address)
 {
-    encoder->returns[encoder->return_top++ % ENCODER_RETURNS] = address;
-    encoder->return_count += encoder->return_count < ENCODER_RETURNS;
+    pen->returns[pen->return_top++ % ENCODER_RETURNS] = address;
+    pen->return_count += pen->return_count < ENCODER_RETURNS;
 }
 
-static inline void put_return(struct encoder *encoder, uint64_t address)
+INLINE void put_return(struct pen *pen, uint64_t address)
 {
-    if (encoder->return_count-- &&
-        encoder->returns[--encoder->return_top % ENCODER_RETURNS] == address) {
-        put_outcome(encoder, true);
+    if (pen->return_count-- && pen->returns[--pen->return_top % ENCODER_RETURNS] == address) {
+        put_outcome(pen, true);
         return;
     }
     /* Decoders differ on whether such a return pops. Starting afresh suits both kinds. */
-    encoder->return_count = 0;
-    put_ip(encoder, OPCODE_TIP, address);
+    pen->return_count = 0;
+    put_ip(pen, OPCODE_TIP, address);
 }
 
-static inline void put_branch(struct encoder *encoder, const struct block *from, uint64_t to)
+INLINE void put_branch(struct pen *pen, const struct block *from, uint64_t to)
 {
+    for (; from->falls_through && from->target != to; from++)
+        put_outcome(pen, false);
     if (from->kind == BLOCK_CONDITIONAL) {
-        put_outcome(encoder, to != from->end);
+        put_outcome(pen, to != from->end);
     } else if (from->kind == BLOCK_CALL) {
         /* A call of the next instruction only reads rip, and never returns. */
         if (to != from->end)
-            push_return(encoder, from->end);
+            push_return(pen, from->end);
     } else if (from->kind == BLOCK_RETURN) {
-        put_return(encoder, to);
+        put_return(pen, to);
     } else if (from->kind == BLOCK_INDIRECT_JUMP) {
-        put_ip(encoder, OPCODE_TIP, to);
+        put_ip(pen, OPCODE_TIP, to);
     } else if (from->kind == BLOCK_INDIRECT_CALL) {
-        push_return(encoder, from->end);
-        put_ip(encoder, OPCODE_TIP, to);
+        push_return(pen, from->end);
+        put_ip(pen, OPCODE_TIP, to);
     }
 }
 
 static void put_sync(struct encoder *encoder, uint64_t address, uint64_t ticks)
 {
-    flush_outcomes(encoder);
-    encoder->last_ip = 0;
-    encoder->return_count = 0;
+    flush_outcomes(&encoder->pen);
+    encoder->pen.last_ip = 0;
+    encoder->pen.return_count = 0;
     encoder->since_sync = 0;
-    put(encoder, psb, sizeof(psb));
+    put(&encoder->pen, psb, sizeof(psb));
     encoder_tell_time(encoder, ticks);
-    put(encoder, mode_64_bits, sizeof(mode_64_bits));
+    put(&encoder->pen, mode_64_bits, sizeof(mode_64_bits));
     if (encoder->on)
-        put_ip(encoder, OPCODE_FUP, address);
-    put(encoder, psbend, sizeof(psbend));
+        put_ip(&encoder->pen, OPCODE_FUP, address);
+    put(&encoder->pen, psbend, sizeof(psbend));
 }
 
 void encoder_start(struct encoder *encoder, uint64_t ticks)
@@ -135,8 +150,8 @@ void encoder_start(struct encoder *encoder, uint64_t ticks)
     encoder->on = false;
     encoder->warming = true;
     encoder->last = NULL;
-    encoder->outcomes = NO_OUTCOMES;
-    encoder->size = 0;
+    encoder->pen =
+        (struct pen){encoder->packets, .outcomes = NO_OUTCOMES, .returns = encoder->returns};
     put_sync(encoder, 0, ticks);
 }
 
@@ -152,8 +167,8 @@ static void try_enabling(struct encoder *encoder, const struct block *block)
         return;
     encoder->on = true;
     encoder->warming = false;
-    put(encoder, mode_64_bits, sizeof(mode_64_bits));
-    put_ip(encoder, OPCODE_TIP_PGE, block->address);
+    put(&encoder->pen, mode_64_bits, sizeof(mode_64_bits));
+    put_ip(&encoder->pen, OPCODE_TIP_PGE, block->address);
 }
 
 void encoder_add(struct encoder *encoder, const struct block *blocks, const uint32_t *numbers,
@@ -168,29 +183,39 @@ void encoder_add(struct encoder *encoder, const struct block *blocks, const uint
         if (encoder->on)
             last = &blocks[numbers[i]];
     }
+
+    struct pen pen = encoder->pen;
+
     for (; i < count; i++) {
         const struct block *block = &blocks[numbers[i]];
 
-        put_branch(encoder, last, block->address);
+        put_branch(&pen, last, block->address);
         last = block;
     }
+    encoder->pen = pen;
     encoder->last = last;
+}
+
+void encoder_fall_through(struct encoder *encoder, const struct block *block)
+{
+    for (; encoder->last && encoder->last < block; encoder->last++)
+        put_outcome(&encoder->pen, false);
 }
 
 void encoder_arrive(struct encoder *encoder, uint64_t address)
 {
     if (encoder->last)
-        put_branch(encoder, encoder->last, address);
+        put_branch(&encoder->pen, encoder->last, address);
     encoder->last = NULL;
 }
 
 static void disable(struct encoder *encoder, uint64_t destination)
 {
-    flush_outcomes(encoder);
+    flush_outcomes(&encoder->pen);
     if (destination)
-        put_ip(encoder, OPCODE_TIP_PGD, destination);
+        put_ip(&encoder->pen, OPCODE_TIP_PGD, destination);
     else
-        put_packet(encoder, OPCODE_TIP_PGD, 0, 0);
+        put_packet(&encoder->pen, OPCODE_TIP_PGD, 0, 0);
     encoder->on = false;
     encoder->last = NULL;
 }
@@ -203,9 +228,9 @@ void encoder_escape(struct encoder *encoder, uint64_t address)
         return;
     if (!last || last->kind < BLOCK_INDIRECT_JUMP || last->kind > BLOCK_RETURN) {
         encoder_arrive(encoder, address);
-        put_ip(encoder, OPCODE_FUP, address);
+        put_ip(&encoder->pen, OPCODE_FUP, address);
     }
-    encoder->return_count = 0;
+    encoder->pen.return_count = 0;
     disable(encoder, address);
 }
 
@@ -213,7 +238,7 @@ void encoder_interrupt(struct encoder *encoder, uint64_t address)
 {
     if (!encoder->on)
         return;
-    put_ip(encoder, OPCODE_FUP, address);
+    put_ip(&encoder->pen, OPCODE_FUP, address);
     disable(encoder, 0);
 }
 
@@ -225,6 +250,15 @@ void encoder_enter_kernel(struct encoder *encoder)
 
 void encoder_tell_time(struct encoder *encoder, uint64_t ticks)
 {
-    flush_outcomes(encoder);
-    put_packet(encoder, OPCODE_TSC, ticks, TSC_BYTES);
+    flush_outcomes(&encoder->pen);
+    put_packet(&encoder->pen, OPCODE_TSC, ticks, TSC_BYTES);
+}
+
+size_t encoder_take(struct encoder *encoder)
+{
+    size_t size = (size_t)(encoder->pen.at - encoder->packets);
+
+    encoder->pen.at = encoder->packets;
+    encoder->since_sync += size;
+    return size;
 }

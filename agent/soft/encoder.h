@@ -6,33 +6,41 @@
 #include "markers/soft.h"
 
 enum {
-    ENCODER_MAX_BLOCKS = 1024,
+    ENCODER_MAX_CHAINS = 2048,
     ENCODER_RETURNS = 64,
 };
 
-/* The caller takes the packets, and sets `size` to 0, after each ENCODER_MAX_BLOCKS blocks. */
+/* What changes with each branch. It is small, so that a copy can live in registers. */
+struct pen {
+    uint8_t *at;
+    uint64_t last_ip;
+    uint64_t outcomes; /* those not yet written, under a leading 1 */
+    uint32_t return_top;
+    uint32_t return_count;
+    uint64_t *returns;
+};
+
 struct encoder {
     bool on;                  /* tracing is enabled, as the decoder sees it */
     bool warming;             /* the agent's own code is left out until the program's runs */
     const struct block *last; /* it was entered, and it is not yet known where it led */
-    uint64_t last_ip;
-    uint32_t outcomes; /* those not yet written, under a leading 1 */
-    uint32_t return_top;
-    uint32_t return_count;
-    uint64_t returns[ENCODER_RETURNS];
+    struct pen pen;
     size_t since_sync;
-    size_t size;
+    uint64_t returns[ENCODER_RETURNS];
     uint8_t packets[SOFT_MAX_RECORD_SIZE];
 };
 
 /* Begins a stream that needs nothing before it, with tracing off. */
 void encoder_start(struct encoder *encoder, uint64_t ticks);
 
-/* The thread entered the blocks with these numbers, one after the other. */
+/* The thread entered the chains with these numbers, one after the other. */
 void encoder_add(struct encoder *encoder, const struct block *blocks, const uint32_t *numbers,
                  size_t count);
 
-/* The last block ran to its end, and led to `address`. */
+/* The last chain has run as far as one of its blocks. */
+void encoder_fall_through(struct encoder *encoder, const struct block *block);
+
+/* The last chain has been left, and led to `address`. */
 void encoder_arrive(struct encoder *encoder, uint64_t address);
 
 /* The same, but what is there will not be traced, and is a gap. */
@@ -48,3 +56,6 @@ void encoder_tell_time(struct encoder *encoder, uint64_t ticks);
 
 /* Writes a PSB if one is due. The thread has arrived at `address`. */
 void encoder_sync(struct encoder *encoder, uint64_t address, uint64_t ticks);
+
+/* Returns the size of `packets`, and empties it. Call it at least every ENCODER_MAX_CHAINS. */
+size_t encoder_take(struct encoder *encoder);

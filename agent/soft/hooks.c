@@ -60,8 +60,14 @@ static bool open_stream(struct context *context)
         .address = (uintptr_t)cache_routine(&context->cache, routine_syscall_done),
         .memory = context->memory,
     };
+    bool failed_before = context->stream.covered_until;
 
-    return stream_open(&context->stream, &request, context->now);
+    if (stream_open(&context->stream, &request, context->now))
+        return true;
+    if (!failed_before)
+        tell_refusal("it could not share memory with the collector; raise its limits on file size, "
+                     "address space or descriptors");
+    return false;
 }
 
 /* The last window ended while the thread ran natively. */
@@ -157,12 +163,13 @@ static void end_thread(void *unused)
     signals_restore(mask);
 }
 
-__attribute__((constructor)) static void install(void)
+__attribute__((constructor, visibility("default"))) void ipcprof_tracer_start(void)
 {
     static const struct agent_window_hooks hooks = {begin_window, end_window};
     int saved_errno = errno;
 
-    if (!ipcprof_agent_active() || pthread_key_create(&thread_exit, end_thread) != 0)
+    if (!ipcprof_agent_active() || hooks_installed ||
+        pthread_key_create(&thread_exit, end_thread) != 0)
         return;
 
     const char *refusal = context_set_up();

@@ -126,11 +126,16 @@ EXPORTED int pthread_cancel(pthread_t thread)
 
 EXPORTED int mprotect(void *address, size_t size, int protection)
 {
+    code_map_probing = hooks_installed && code_map_is_agent(__builtin_return_address(0));
     if (hooks_installed && code_map_protect((uintptr_t)address, size, protection))
         context_invalidate_all();
+
     /* An allocator may call this from inside dlsym(). */
-    return next.mprotect ? next.mprotect(address, size, protection)
-                         : (int)syscall(SYS_mprotect, address, size, protection);
+    int result = next.mprotect ? next.mprotect(address, size, protection)
+                               : (int)syscall(SYS_mprotect, address, size, protection);
+
+    code_map_probing = false;
+    return result;
 }
 
 EXPORTED int dlclose(void *library)

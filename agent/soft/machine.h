@@ -69,7 +69,7 @@ struct machine {
     uint64_t target;      /* the program's next instruction */
     const void *jump;     /* where to go on */
     uint32_t *cursor;     /* in the log, which is full when the low 16 bits are zero */
-    struct block **table; /* chains, by the low 16 bits of the address */
+    struct block **table; /* lists, by the low 16 bits of the address */
     uint64_t stale;       /* set by any thread: code has changed */
     uint64_t mask;        /* the program's signal mask */
     uint64_t blocked;     /* the signals that wait while the tracer runs */

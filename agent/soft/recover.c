@@ -29,8 +29,8 @@ static const uint8_t saved_index[REGISTER_COUNT] = {
 
 struct state {
     uint64_t address;
-    unsigned spilled; /* a bit for each register whose value is in its slot */
-    bool inside_block;
+    unsigned spilled;           /* a bit for each register whose value is in its slot */
+    const struct block *inside; /* or NULL, between chains */
     bool after_syscall;
     bool in_child; /* of a clone, which is not traced */
 };
@@ -43,8 +43,8 @@ static siginfo_t *info_of(ucontext_t *frame)
 static struct state state_in_block(const struct context *context, uint32_t position,
                                    const greg_t *saved)
 {
-    const struct block *block;
-    const struct mark *mark = cache_find_mark(&context->cache, position, &block);
+    const struct mark *mark = cache_find_mark(&context->cache, position);
+    const struct block *block = &context->cache.blocks[mark->block];
     const uint64_t addresses[] = {
         [PLACE_COPY] = block->address + mark->offset + (position - mark->position),
         [PLACE_OFFSET] = block->address + mark->offset,
@@ -57,7 +57,7 @@ static struct state state_in_block(const struct context *context, uint32_t posit
     return (struct state){
         .address = addresses[mark->place],
         .spilled = mark->spilled == NOT_SPILLED ? 0 : 1u << mark->spilled,
-        .inside_block = mark->place <= PLACE_OFFSET,
+        .inside = mark->place <= PLACE_OFFSET ? block : NULL,
     };
 }
 
@@ -147,7 +147,9 @@ static void note_interruption(struct context *context, ucontext_t *frame, const 
     }
     context->in_syscall = false;
     dispatch_read_log(context);
-    if (!state->inside_block)
+    if (state->inside)
+        encoder_fall_through(&context->encoder, state->inside);
+    else
         encoder_arrive(&context->encoder, state->address);
     context_read_clock(context);
     encoder_tell_time(&context->encoder, context->now);

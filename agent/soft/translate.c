@@ -1,6 +1,6 @@
-/* A translation is a prologue that appends the block's number to the log, a copy of the block's
- * instructions, and a branch to the next translation. Calls push the program's own addresses, so
- * the program never sees one of the cache's.
+/* A chain's translation is a prologue that appends its number to the log, a copy of its
+ * instructions, and branches to other translations. Calls push the program's own addresses, so the
+ * program never sees one of the cache's.
  *
  * Marks say what the program's state is at every instruction, for a signal that comes there. */
 #include "agent/soft/translate.h"
@@ -18,7 +18,10 @@ enum {
 
 struct translation {
     struct emitter out;
+    const struct area *area;
+    struct block *head;
     struct block *block;
+    unsigned instructions_left;
     uint8_t *return_address_site; /* the displacement of a call's push, or NULL */
 };
 
@@ -29,6 +32,7 @@ static void mark(struct translation *translation, enum place place, uint64_t add
 
     cache->marks[cache->mark_count++] = (struct mark){
         .position = (uint32_t)(translation->out.at - cache->code),
+        .block = (uint32_t)(translation->block - cache->blocks),
         .offset = (uint16_t)(address - translation->block->address),
         .place = (uint8_t)place,
         .spilled = (uint8_t)spilled,
@@ -88,7 +92,7 @@ static unsigned relocate(struct instruction *instruction, const uint8_t *destina
 {
     int64_t distance = (int64_t)(instruction->operand - (uintptr_t)destination - instruction->size);
 
-    if (distance > INT32_MIN + BLOCK_MAX_CODE && distance < INT32_MAX - BLOCK_MAX_CODE)
+    if (distance > INT32_MIN + CHAIN_MAX_CODE && distance < INT32_MAX - CHAIN_MAX_CODE)
         return NOT_SPILLED;
 
     int base = instruction_rebase(instruction);
@@ -256,38 +260,47 @@ static void emit_stubs(struct translation *translation)
         mark_between(translation, place_of(exit), RCX);
         emit_dispatch(out, address);
     }
+}
+
+static void emit_tail(struct translation *translation)
+{
+    struct emitter *out = &translation->out;
+    const struct block *last = translation->block;
+
+    for (translation->block = translation->head; translation->block <= last; translation->block++)
+        emit_stubs(translation);
     if (translation->return_address_site) {
         emit_distance(&(struct emitter){.at = translation->return_address_site}, out->at);
-        emit_bytes(out, &block->end, sizeof(block->end));
+        emit_bytes(out, &last->end, sizeof(last->end));
     }
 }
 
 /* Decodes an instruction, and returns the register that its copy needs, or NOT_SPILLED. */
-static unsigned prepare(struct translation *translation, const struct area *area,
-                        struct instruction *instruction, uint64_t address)
+static unsigned prepare(struct translation *translation, struct instruction *instruction,
+                        uint64_t address)
 {
-    instruction_decode(instruction, address, area->end);
+    instruction_decode(instruction, address, translation->area->end);
     if (address == (uintptr_t)machine_notify)
         instruction->kind = BLOCK_NOTIFY;
-    if (instruction->pointer && rseq_is_announced(instruction, area))
+    if (instruction->pointer && rseq_is_announced(instruction, translation->area))
         instruction->kind = BLOCK_NATIVE;
     if (instruction->kind != BLOCK_PLAIN || !instruction->is_relative)
         return NOT_SPILLED;
     return relocate(instruction, translation->out.at);
 }
 
-static void emit_body(struct translation *translation, const struct area *area,
-                      struct instruction *instruction, unsigned base)
+/* `instruction` is the block's first, and is left as its last. */
+static void emit_body(struct translation *translation, struct instruction *instruction,
+                      unsigned base)
 {
     struct block *block = translation->block;
-    unsigned left = area->origin == ORIGIN_GENERATED ? 1 : BLOCK_MAX_INSTRUCTIONS;
 
     while (instruction->kind == BLOCK_PLAIN) {
         emit_copy(translation, instruction, base);
         block->end = instruction->address + instruction->size;
-        if (!--left)
+        if (!--translation->instructions_left)
             break;
-        base = prepare(translation, area, instruction, block->end);
+        base = prepare(translation, instruction, block->end);
     }
     if (instruction->kind == BLOCK_PLAIN || instruction->kind >= BLOCK_SYSCALL)
         emit_exit(translation, EXIT_END);
@@ -295,30 +308,87 @@ static void emit_body(struct translation *translation, const struct area *area,
         emit_branch(translation, instruction);
 }
 
+/* Whether the last block's exits can be told from the others of its chain. */
+static bool has_own_exits(const struct translation *translation)
+{
+    const struct block *last = translation->block;
+
+    for (const struct block *block = translation->head; block < last; block++) {
+        if ((last->exits[EXIT_TARGET] && last->target == block->target) ||
+            (last->exits[EXIT_END] && last->end == block->target))
+            return false;
+    }
+    return last->kind < BLOCK_INDIRECT_JUMP;
+}
+
+/* Puts the next block in place of the jump to it. If that will not do, puts the jump back. */
+static bool extend(struct translation *translation, struct instruction *instruction)
+{
+    struct translation before = *translation;
+    struct block *previous = translation->block;
+    struct cache *cache = translation->out.cache;
+
+    if (previous->kind != BLOCK_CONDITIONAL || instruction->opcode >= FIRST_LOOP_OPCODE ||
+        previous->origin == ORIGIN_GENERATED ||
+        previous + 1 == translation->head + CHAIN_MAX_BLOCKS)
+        return false;
+
+    uint32_t mark_count = --cache->mark_count;
+
+    translation->out.at -= JUMP_SIZE;
+    *++translation->block = (struct block){
+        .address = previous->end, .code = translation->out.at, .origin = previous->origin};
+    mark(translation, PLACE_COPY, previous->end, NOT_SPILLED);
+
+    unsigned base = prepare(translation, instruction, previous->end);
+
+    if (instruction->kind < BLOCK_SYSCALL) {
+        emit_body(translation, instruction, base);
+        previous->falls_through = has_own_exits(translation);
+    }
+    if (previous->falls_through) {
+        previous->exits[EXIT_END] = 0;
+        return true;
+    }
+    *translation = before;
+    translation->out.at -= JUMP_SIZE;
+    cache->mark_count = mark_count;
+    emit_exit(translation, EXIT_END);
+    return false;
+}
+
 struct block *translate(struct cache *cache, const struct area *area, uint64_t address)
 {
-    struct block *block = &cache->blocks[cache->block_count++];
-    struct translation translation = {{cache, cache->code + cache->code_size}, block, NULL};
-    struct instruction first;
+    struct block *head = &cache->blocks[cache->block_count];
+    struct translation translation = {
+        .out = {cache, cache->code + cache->code_size},
+        .area = area,
+        .head = head,
+        .block = head,
+        .instructions_left = area->origin == ORIGIN_GENERATED ? 1 : CHAIN_MAX_INSTRUCTIONS,
+    };
+    struct instruction instruction;
 
-    *block =
-        (struct block){.address = address, .first_mark = cache->mark_count, .origin = area->origin};
+    *head = (struct block){.address = address, .origin = area->origin};
 
     const uint8_t *instead = emit_entry(&translation);
-    unsigned base = prepare(&translation, area, &first, address);
+    unsigned base = prepare(&translation, &instruction, address);
 
     if (area->origin != ORIGIN_GENERATED)
-        cache_insert(cache, block);
-    if (first.kind >= BLOCK_SYSCALL) {
-        block->kind = first.kind;
-        block->end = address + first.size;
+        cache_insert(cache, head);
+    if (instruction.kind >= BLOCK_SYSCALL) {
+        head->kind = instruction.kind;
+        head->end = address + instruction.size;
         emit_jump(&translation.out, instead);
     } else {
         emit_logging(&translation, instead);
-        emit_body(&translation, area, &first, base);
-        emit_stubs(&translation);
+        emit_body(&translation, &instruction, base);
+        while (extend(&translation, &instruction))
+            continue;
     }
+    cache->block_count += (uint32_t)(translation.block - head + 1);
+    emit_tail(&translation);
     cache->code_size = (uint32_t)(translation.out.at - cache->code + CODE_ALIGNMENT - 1) &
                        -(uint32_t)CODE_ALIGNMENT;
-    return block;
+    return head;
 }

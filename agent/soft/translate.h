@@ -4,6 +4,6 @@
 #include "agent/soft/cache.h"
 #include "agent/soft/code_map.h"
 
-/* Adds a block for `address`, which lies in `area`, to a cache that has room. The caller has saved
+/* Adds a chain for `address`, which lies in `area`, to a cache that has room. The caller has saved
  * the vector registers. */
 struct block *translate(struct cache *cache, const struct area *area, uint64_t address);
