@@ -83,7 +83,8 @@ __attribute__((noinline)) void work(char *result)
 
 int main(void)
 {
-    static char result[TEXT_SIZE];
+    /* Aligned, as string functions take other paths near the end of a page. */
+    _Alignas(4096) char result[TEXT_SIZE];
 
     signal(SIGUSR1, handle_signal);
     regcomp(&expression, "[0-9]+ 1\\.(33|67)", REG_EXTENDED);

@@ -1,0 +1,1 @@
+ipcprof_test_program(bench_soft SOURCES soft.c FLAGS -fno-builtin USES ipcprof z)

@@ -1,0 +1,109 @@
+"""Whatever a program does inside a window, it computes what it would have without the tracer."""
+
+import signal
+
+import pytest
+from soft_support import Traced
+
+
+def trace_scene(box, scene, **options):
+    traced = Traced(box, box.program("soft_hosts"), scene, **options)
+    assert traced.result.stdout == box.run(box.program("soft_hosts"), scene).stdout
+    return traced
+
+
+@pytest.mark.parametrize("scene, calls", [
+    ("faults", {"skip_instruction": 1, "open_page": 1, "jump_away": 1, "afterwards": 2}),
+    ("interrupted-calls", {"fill_pipe": 2}),
+    ("raw-handlers", {"count_signal": 2}),
+    ("sandboxed", {"emulate_call": 1}),
+    ("coroutines", {"churn": 3}),
+    ("wide-registers", {}),
+    ("threads", {"churn": 12}),
+    ("cancellation", {"sigcancel_handler": 1}),
+    ("children", {"work_in_child": 1}),
+    ("libraries", {"first_helper": 2, "second_helper": 2}),
+    ("library-swapped", {"first_helper": 1, "second_helper": 1}),
+    ("much-code", {}),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_it_is_followed_with_no_gap(box, scene, calls):
+    traced = trace_scene(box, scene)
+    calls = {"afterwards": 1} | calls
+    assert {name: traced.calls[name] for name in calls} == calls
+    assert not traced.gaps
+
+
+@pytest.mark.parametrize("scene, gaps", [
+    ("wild-calls", 3),
+    ("short-generated-code", 3),
+    ("long-generated-code", 1),
+    ("patched-code", 2),
+    ("restartable-sequence", 1),
+])
+def test_what_cannot_be_followed_is_a_gap_and_tracing_resumes(box, scene, gaps):
+    traced = trace_scene(box, scene)
+    assert traced.gaps == {"untraced": gaps}
+    assert traced.calls["afterwards"] == 1
+
+
+def test_a_program_that_steps_itself_is_let_go(box):
+    assert trace_scene(box, "single-stepping").gaps == {"untraced": 1}
+
+
+def test_signals_at_any_instruction_see_the_programs_state_and_are_all_traced(box):
+    traced = trace_scene(box, "storm")
+    assert traced.result.stdout == "0 strange contexts\n"
+    assert f"handled {traced.calls['count_signal']}\n" in traced.result.stderr
+    assert not traced.gaps
+
+
+def test_the_trace_before_an_exec_is_kept(box):
+    traced = trace_scene(box, "execution")
+    assert (traced.calls["afterwards"], traced.calls["churn"]) == (2, 3)
+    assert not traced.gaps
+
+
+@pytest.mark.parametrize("scene, cause", [("no-memory", "may map no more memory"),
+                                          ("no-files", "limits on file size")])
+def test_a_thread_that_cannot_be_traced_runs_natively_and_says_why(box, scene, cause):
+    traced = trace_scene(box, scene)
+    assert (traced.stats["instructions"], traced.stats["gaps"]) == (0, 1)
+    assert cause in traced.caveats
+
+
+def test_only_chosen_windows_leave_native_code(box):
+    traced = Traced(box, box.program("soft_hosts"), "choices",
+                    flags=["--trace-only", "ch*n [0-9]", "--trace-only", "P[x]::Msg"])
+    assert traced.result.stdout == "011010"
+    assert (traced.calls["in_chosen"], traced.calls["in_other"]) == (3, 0)
+    assert not traced.gaps
+
+
+def test_patterns_that_cannot_be_passed_on_are_refused(box):
+    for pattern, cause in (("a\nb", "newline"), ("x" * 9000, "bytes")):
+        flags = ["--trace=soft", "--trace-only", pattern]
+        assert cause in box.record("true", flags=flags, status=125).stderr
+
+
+def test_a_call_that_another_thread_ends_lets_its_thread_go(box):
+    assert not Traced(box, box.program("soft_hosts"), "foreign-end", timeout=30).gaps
+
+
+def test_a_blocked_stack_is_the_programs_and_no_sample_shows_the_cache(box):
+    Traced(box, box.program("soft_hosts"), "sleeping")
+    stacks = box.run(box.program("soft_samples"), "recording.ipcprof").stdout
+    assert "clock_nanosleep nanosleep usleep wait_in_window sleeping main" in stacks
+    assert "anonymous" not in stacks and "dispatch" not in stacks
+
+
+def test_a_full_ring_is_a_gap_and_never_a_wait(box):
+    traced = Traced(box, box.program("soft_hosts"), "stopped-collector")
+    assert traced.result.stdout == box.run(box.program("soft_hosts"), "long-work").stdout
+    assert "buffer_full" in traced.gaps
+    assert traced.stats["instructions"] > 1_000_000
+
+
+def test_a_thread_goes_native_when_the_collector_dies(box):
+    result = box.record(box.program("soft_hosts"), "dead-collector", flags=["--trace=soft"],
+                        status=-signal.SIGKILL, timeout=60)
+    assert result.stdout == "native again\n"
