@@ -1,2 +1,5 @@
 ipcprof_module(ipdl_tap GUEST USES ipcprof_tap ipcprof_ipdl_common)
 ipcprof_register(taps ipdl_tap ipcprof_ipdl_tap)
+
+# Fields are stored one by one just before they are read, and a vector load of two of them stalls.
+target_compile_options(ipcprof_ipdl_tap PRIVATE -fno-tree-slp-vectorize)

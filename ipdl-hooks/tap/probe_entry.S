@@ -8,7 +8,11 @@
 #define GENERAL_SIZE (16 * 8)
 #define VECTOR_SIZE (16 * 16)
 
-/* Above rbp: its old value, the flags, and then these. */
+#define OVERFLOW_FLAG 0x800
+#define INT8_MAX 127
+
+/* Above rbp and its old value. */
+#define FLAGS 8
 #define INDEX 24
 #define HOST_STACK 40
 
@@ -64,11 +68,17 @@ ipdl_probe_run:
         .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
         movaps 16 * \n(%rsp), %xmm\n
         .endr
+        /* popfq is slow, and only the arithmetic flags can have changed. */
+        movzwl FLAGS(%rbp), %eax
+        xchg %al, %ah
+        and $OVERFLOW_FLAG >> 8, %al
+        add $INT8_MAX, %al
+        sahf
         each_general restore
         leave
         .cfi_def_cfa %rsp, 16
         .cfi_restore %rbp
-        popfq
+        lea 8(%rsp), %rsp
         .cfi_adjust_cfa_offset -8
         .globl ipdl_probe_return
         .hidden ipdl_probe_return

@@ -16,7 +16,8 @@ struct open_window {
     bool got_reply;
 };
 
-static AGENT_TLS struct open_window windows[MAX_NESTING];
+/* Each message is read into the entry after the open ones. */
+static AGENT_TLS struct open_window windows[MAX_NESTING + 1];
 static AGENT_TLS size_t depth;
 
 /* NULL where a step gives nothing that could be an object's address. */
@@ -81,24 +82,27 @@ static bool read_message(const struct ipdl_probe *probe, const uint64_t *registe
 
 static void begin(const struct ipdl_probe *probe, const uint64_t *registers)
 {
-    struct ipdl_message message;
+    struct open_window *window = &windows[depth];
     const uintptr_t *site;
 
-    if (!ipdl_hooks_active() || !ipcprof_enabled() || !read_message(probe, registers, &message))
+    if (!ipdl_hooks_active() || !ipcprof_enabled() ||
+        !read_message(probe, registers, &window->message))
         return;
     if (probe->role == IPDL_PROBE_SEND) {
-        ipdl_hook_send(&message, 0);
+        ipdl_hook_send(&window->message, 0);
         return;
     }
     if (depth == MAX_NESTING)
         return;
-    windows[depth++] = (struct open_window){.message = message, .frame = registers[RSP]};
+    depth++;
+    window->frame = registers[RSP];
+    window->got_reply = false;
     if (probe->role == IPDL_PROBE_HANDLE_BEGIN) {
-        ipdl_hook_handle_begin(&message);
+        ipdl_hook_handle_begin(&window->message);
         return;
     }
     site = follow(&probe->return_slot, registers);
-    ipdl_hook_send(&message, site ? *site : 0);
+    ipdl_hook_send(&window->message, site ? *site : 0);
 }
 
 /* The reply to a sync message is sent as soon as its handler has returned. */

@@ -101,30 +101,26 @@ static void infer_call(const struct event *seen, uint32_t flags)
     }
 }
 
-static void emit_message(struct wire *wire, const struct tap_chunk *chunk,
-                         const struct ipdl_wide_header *header)
+/* `footer` is NULL for a message of the transport's own. */
+static inline __attribute__((always_inline)) void
+emit_message(struct wire *wire, const struct tap_chunk *chunk,
+             const struct ipdl_wide_header *header, const struct ipdl_footer *footer)
 {
-    const struct wire_direction *direction = &wire->directions[chunk->direction];
+    struct wire_direction *direction = &wire->directions[chunk->direction];
     bool hooked = ipdl_hooks_active();
     struct event event = {
         .kind = chunk->direction == TAP_OUT ? EVENT_TRANSFER_BEGIN : EVENT_ARRIVE,
         .framework = FRAMEWORK_IPDL,
-        .flags = hooked ? IPDL_ON_WIRE | IPDL_HOOKED : IPDL_ON_WIRE,
+        .flags = IPDL_ON_WIRE | (hooked ? IPDL_HOOKED : 0) | (footer ? 0 : IPDL_TRANSPORT),
         .time = chunk->time,
+        .channel = footer ? fold_port(footer->destination) : transport_identity(direction),
         .id = (uint64_t)header->seqno,
+        .aux[IPDL_AUX_SOURCE] = footer ? fold_port(footer->source) : 0,
+        .aux[IPDL_AUX_SEQUENCE] = footer ? footer->sequence : direction->count,
         .aux[IPDL_AUX_HEADER] = ipdl_header_word(header->type, header->flags),
         .bytes = (uint32_t)ipdl_header_size(direction->layout) + header->payload_size,
     };
 
-    if (is_from_channel(header, &direction->identity)) {
-        event.channel = fold_port(direction->identity.destination);
-        event.aux[IPDL_AUX_SOURCE] = fold_port(direction->identity.source);
-        event.aux[IPDL_AUX_SEQUENCE] = direction->identity.sequence;
-    } else {
-        event.flags |= IPDL_TRANSPORT;
-        event.channel = transport_identity(direction);
-        event.aux[IPDL_AUX_SEQUENCE] = direction->count;
-    }
     tap_emit(&event);
     if (!hooked && (header->flags & IPDL_SYNC))
         infer_call(&event, header->flags);
@@ -193,7 +189,7 @@ static enum step read_payload(struct wire_direction *direction, struct tap_chunk
     return STEP_NEEDS_BYTES;
 }
 
-static enum step read_message(struct wire *wire, struct tap_chunk *chunk)
+__attribute__((noinline)) static enum step read_message(struct wire *wire, struct tap_chunk *chunk)
 {
     struct wire_direction *direction = &wire->directions[chunk->direction];
     enum step step = read_header(direction, chunk);
@@ -209,9 +205,10 @@ static enum step read_message(struct wire *wire, struct tap_chunk *chunk)
     if (!direction->sender) {
         if (!take_hello(direction, &header))
             return STEP_INVALID;
-    } else if (is_from_channel(&header, &direction->identity) ||
-               ipdl_type_is_special(header.type)) {
-        emit_message(wire, chunk, &header);
+    } else if (is_from_channel(&header, &direction->identity)) {
+        emit_message(wire, chunk, &header, &direction->identity);
+    } else if (ipdl_type_is_special(header.type)) {
+        emit_message(wire, chunk, &header, NULL);
     } else {
         return STEP_INVALID;
     }
@@ -222,14 +219,41 @@ static enum step read_message(struct wire *wire, struct tap_chunk *chunk)
     return STEP_DONE;
 }
 
+/* The usual case: a channel's message lies whole in the chunk, so nothing need be gathered. */
+static bool read_in_place(struct wire *wire, struct tap_chunk *chunk)
+{
+    struct wire_direction *direction = &wire->directions[chunk->direction];
+    struct ipdl_wide_header header;
+    struct ipdl_footer footer;
+    size_t size;
+
+    if (direction->layout != IPDL_LAYOUT_WIDE || direction->header_bytes ||
+        chunk->size < sizeof(header))
+        return false;
+    memcpy(&header, chunk->data, sizeof(header));
+    size = sizeof(header) + header.payload_size;
+    if (size > chunk->size || header.footer_size != sizeof(footer) ||
+        header.payload_size < sizeof(footer))
+        return false;
+    memcpy(&footer, chunk->data + size - sizeof(footer), sizeof(footer));
+    if (!is_from_channel(&header, &footer))
+        return false;
+    tap_skip(chunk, size);
+    emit_message(wire, chunk, &header, &footer);
+    direction->count++;
+    return true;
+}
+
 void wire_bytes(struct tap_stream *stream, struct tap_chunk *chunk)
 {
     enum step step = STEP_DONE;
 
     if (chunk->direction == TAP_IN)
         is_io_thread = true;
-    while (chunk->size && step == STEP_DONE)
-        step = read_message(stream->state, chunk);
+    while (chunk->size && step == STEP_DONE) {
+        if (!read_in_place(stream->state, chunk))
+            step = read_message(stream->state, chunk);
+    }
     if (step == STEP_INVALID)
         tap_drop(stream, unknown_layout);
 }
@@ -246,6 +270,7 @@ void wire_written(struct tap_stream *stream, uint64_t offset)
             .channel = wire->writes[0].destination,
             .aux[IPDL_AUX_SEQUENCE] = wire->writes[0].sequence,
         });
-        memmove(wire->writes, wire->writes + 1, --wire->write_count * sizeof(*wire->writes));
+        if (--wire->write_count)
+            memmove(wire->writes, wire->writes + 1, wire->write_count * sizeof(*wire->writes));
     }
 }
