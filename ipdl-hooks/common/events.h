@@ -7,8 +7,8 @@
  *
  *     TRANSFER_BEGIN, ARRIVE   `channel` is the destination port; aux has the rest
  *     TRANSFER_END             only `channel` and aux[IPDL_AUX_SEQUENCE]
- *     CALL_BEGIN, CALL_END     inferred from a sync request and its reply, in a process without
- *                              hooks; `channel` is the caller's port
+ *     CALL_BEGIN, CALL_END     inferred from a sync request and its reply or a closing, in a
+ *                              process without hooks; `channel` is the caller's port
  *
  * Any other comes from a hook in MessageChannel or from an imported profile. Its `channel` is the
  * same at both ends and in both directions, so a message is a (channel, seqno, IPDL_REPLY) triple:
@@ -62,6 +62,8 @@ enum ipdl_message_flag {
 enum {
     IPDL_PROTOCOL_SHIFT = 16,
     IPDL_FIRST_SPECIAL_TYPE = 0xff00, /* from here to Hello, types belong to no protocol */
+    IPDL_ENDPOINT_DROPPED_TYPE = 0xfff4,
+    IPDL_ENDPOINT_BOUND_TYPE = 0xfff5,
     IPDL_HELLO_TYPE = 0xffff,
 };
 

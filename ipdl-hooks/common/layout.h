@@ -46,8 +46,9 @@ struct ipdl_footer {
     uint32_t more_padding;
 };
 
-enum {
-    IPDL_USER_MESSAGE = 0 /* a footer's event_type */
+enum ipdl_footer_event {
+    IPDL_USER_MESSAGE = 0,
+    IPDL_PEER_CLOSED = 4, /* ObserveClosure, whose footer is like this one up to `destination` */
 };
 
 _Static_assert(sizeof(struct ipdl_wide_header) == 48, "Gecko's layout");

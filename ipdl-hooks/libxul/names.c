@@ -1,8 +1,11 @@
 #include "ipdl-hooks/libxul/names.h"
 
+#include "collector/base/text.h"
 #include "ipdl-hooks/common/events.h"
 #include "ipdl-hooks/libxul/listing.h"
 #include "ipdl-hooks/libxul/references.h"
+
+#define OMITTED_SUFFIX "End"
 
 enum {
     MAX_STEPS = 2048,
@@ -12,11 +15,15 @@ enum {
     MAX_PROTOCOLS = 2048,
     MAX_NAMES = 1 << 16,
     MAX_CANDIDATES = 8,
+    MAX_OMITTED = 64,
+    MAX_NAME_SIZE = 128,
 };
 
 struct ipdl_names {
     struct image *image;
     struct listing listing;
+    VEC(const char *) omitted;
+    bool looked_for_omitted;
 };
 
 /* Just enough of a processor for a compiled switch. Whatever else it meets makes it fail. */
@@ -262,8 +269,10 @@ struct ipdl_names *ipdl_names_open(struct image *image, struct error *error)
 
 void ipdl_names_close(struct ipdl_names *names)
 {
-    if (names)
-        listing_free(&names->listing);
+    if (!names)
+        return;
+    listing_free(&names->listing);
+    vec_free(&names->omitted);
     free(names);
 }
 
@@ -301,4 +310,50 @@ u32_vec ipdl_names_types(const struct ipdl_names *names)
             last = protocol;
     }
     return types;
+}
+
+static bool table_has_suffix(const struct ipdl_names *names)
+{
+    u32_vec types = ipdl_names_types(names);
+    bool found = false;
+
+    vec_each (type, &types)
+        found |= text_matches("*" OMITTED_SUFFIX, ipdl_names_find(names, *type));
+    vec_free(&types);
+    return found;
+}
+
+/* Their names are in the file all the same, as the labels of their handlers. */
+static void find_omitted(struct ipdl_names *names)
+{
+    struct image_bytes data;
+
+    if (!image_section(names->image, ".rodata", &data) || table_has_suffix(names))
+        return;
+
+    const char *first = (const char *)data.bytes;
+
+    for (const char *at = first; names->omitted.count < MAX_OMITTED; at++) {
+        const char *start;
+
+        at = memmem(at, data.size - (size_t)(at - first), OMITTED_SUFFIX, sizeof(OMITTED_SUFFIX));
+        if (!at)
+            return;
+        for (start = at; start > first && start[-1] && at - start < MAX_NAME_SIZE;)
+            start--;
+        if (text_matches("P*::Msg_*", start))
+            vec_push(&names->omitted, start);
+    }
+}
+
+const char *ipdl_names_omitted(struct ipdl_names *names, const char *name)
+{
+    if (!names->looked_for_omitted)
+        find_omitted(names);
+    names->looked_for_omitted = true;
+    vec_each (omitted, &names->omitted) {
+        if (strncmp(*omitted, name, strcspn(*omitted, ":") + 1) == 0)
+            return *omitted;
+    }
+    return NULL;
 }

@@ -96,6 +96,25 @@ static void look_for_names(struct capture *capture, struct build *build)
     }
 }
 
+/* Names stay as Firefox's own profiler has them, so that the two can be compared. */
+static void tell_of_faults(struct capture *capture, struct build *build, uint32_t type,
+                           const char *name)
+{
+    const char *omitted = name ? ipdl_names_omitted(build->names, name) : NULL;
+    char *text = NULL;
+
+    if (omitted)
+        text = memory_format("Firefox's table of names lacks %s, so it and each later message of "
+                             "that protocol has the name of one after it",
+                             omitted);
+    else if (!name && (type == IPDL_ENDPOINT_BOUND_TYPE || type == IPDL_ENDPOINT_DROPPED_TYPE))
+        text = memory_format("Firefox calls MANAGED_ENDPOINT_BOUND and _DROPPED messages %s",
+                             IPDL_UNKNOWN_NAME);
+    if (text)
+        workspace_notice(capture->workspace, 0, 0, text);
+    free(text);
+}
+
 static uint32_t name_of(struct capture *capture, struct build *build, uint32_t type)
 {
     struct catalog *catalog = workspace_catalog(capture->workspace);
@@ -110,6 +129,7 @@ static uint32_t name_of(struct capture *capture, struct build *build, uint32_t t
     look_for_names(capture, build);
     if (build->names) {
         name = ipdl_names_find(build->names, type);
+        tell_of_faults(capture, build, type, name);
     } else {
         snprintf(number, sizeof(number), "IPDL 0x%x", type);
         name = number;

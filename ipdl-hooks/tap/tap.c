@@ -59,4 +59,5 @@ const struct tap ipdl_tap = {
     .state_size = sizeof(struct wire),
     .bytes = wire_bytes,
     .written = wire_written,
+    .closed = wire_closed,
 };

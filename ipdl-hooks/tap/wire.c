@@ -2,7 +2,6 @@
 
 #include "ipdl-hooks/common/events.h"
 #include "ipdl-hooks/tap/hooks.h"
-#include "ipdl-hooks/tap/name_table.h"
 
 enum {
     HELLO_PAYLOAD = sizeof(uint32_t),
@@ -84,21 +83,24 @@ static uint64_t transport_identity(const struct wire_direction *direction)
     return hash;
 }
 
-/* Without hooks, a call lasts from its request's write to its reply's arrival. */
-static void infer_call(const struct event *seen, uint32_t flags)
+static void infer_call(struct wire *wire, const struct event *event)
 {
-    struct event event = *seen;
+    bool is_reply = ipdl_event_flags(event) & IPDL_REPLY;
 
-    event.flags |= EVENT_INFERRED;
-    if (seen->kind == EVENT_ARRIVE && (flags & IPDL_REPLY)) {
-        event.kind = EVENT_CALL_END;
-        tap_emit(&event);
-    } else if (seen->kind == EVENT_TRANSFER_BEGIN && !(flags & IPDL_REPLY) && !is_io_thread) {
-        event.kind = EVENT_CALL_BEGIN;
-        event.name = name_table_find(ipdl_event_type(seen));
-        event.channel = seen->aux[IPDL_AUX_SOURCE];
-        tap_emit(&event);
-    }
+    if (event->kind == EVENT_ARRIVE && is_reply)
+        wire_calls_end(&wire->calls, event);
+    else if (event->kind == EVENT_TRANSFER_BEGIN && !is_reply && !is_io_thread)
+        wire_calls_begin(&wire->calls, event);
+}
+
+static void look_for_closure(struct wire *wire, const struct ipdl_wide_header *header)
+{
+    const struct ipdl_footer *footer = &wire->directions[TAP_IN].identity;
+    uint64_t port = fold_port(footer->destination);
+
+    if (header->footer_size >= offsetof(struct ipdl_footer, source) &&
+        footer->event_type == IPDL_PEER_CLOSED)
+        wire_calls_fail(&wire->calls, &port);
 }
 
 /* `footer` is NULL for a message of the transport's own. */
@@ -123,7 +125,7 @@ emit_message(struct wire *wire, const struct tap_chunk *chunk,
 
     tap_emit(&event);
     if (!hooked && (header->flags & IPDL_SYNC))
-        infer_call(&event, header->flags);
+        infer_call(wire, &event);
     if (chunk->direction == TAP_OUT && wire->write_count < WIRE_WRITES) {
         wire->writes[wire->write_count++] =
             (struct wire_write){chunk->offset, event.channel, event.aux[IPDL_AUX_SEQUENCE]};
@@ -209,6 +211,8 @@ __attribute__((noinline)) static enum step read_message(struct wire *wire, struc
         emit_message(wire, chunk, &header, &direction->identity);
     } else if (ipdl_type_is_special(header.type)) {
         emit_message(wire, chunk, &header, NULL);
+        if (chunk->direction == TAP_IN)
+            look_for_closure(wire, &header);
     } else {
         return STEP_INVALID;
     }
@@ -273,4 +277,11 @@ void wire_written(struct tap_stream *stream, uint64_t offset)
         if (--wire->write_count)
             memmove(wire->writes, wire->writes + 1, wire->write_count * sizeof(*wire->writes));
     }
+}
+
+void wire_closed(struct tap_stream *stream)
+{
+    struct wire *wire = stream->state;
+
+    wire_calls_fail(&wire->calls, NULL);
 }

@@ -6,6 +6,7 @@
 
 #include "agent/preload/tap.h"
 #include "ipdl-hooks/common/layout.h"
+#include "ipdl-hooks/tap/wire_calls.h"
 
 struct wire_direction {
     enum ipdl_layout layout;
@@ -37,6 +38,7 @@ struct wire {
     struct wire_direction directions[TAP_DIRECTIONS];
     struct wire_write writes[WIRE_WRITES];
     size_t write_count;
+    struct wire_calls calls;
 };
 
 /* Claims a stream that opens with a known Hello. In a process that is `in_gecko` it also claims one
@@ -45,6 +47,7 @@ enum tap_claim wire_claim(const uint8_t *head, size_t size, bool in_gecko);
 
 void wire_bytes(struct tap_stream *stream, struct tap_chunk *chunk);
 void wire_written(struct tap_stream *stream, uint64_t offset);
+void wire_closed(struct tap_stream *stream);
 
 /* That of the latest Hello in this process. */
 enum ipdl_layout wire_layout(void);

@@ -47,7 +47,9 @@ static size_t header_size(enum mock_layout layout)
 size_t mock_encode(struct mock_channel *channel, struct mock_header header, uint8_t *bytes)
 {
     size_t start = header_size(channel->layout);
-    uint64_t footer[] = {header.type == MOCK_EVENT ? 3 : 0,
+    uint64_t footer[] = {header.type == MOCK_EVENT     ? 3
+                         : header.type == MOCK_CLOSURE ? 4
+                                                       : 0,
                          channel->peer_port,
                          77,
                          channel->port,

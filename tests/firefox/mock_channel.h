@@ -12,6 +12,7 @@ enum {
     MOCK_REPLY = 0x10003,
     MOCK_GPU_INIT = 0x20001,
     MOCK_EVENT = 0xffed,
+    MOCK_CLOSURE = 0xfff3,
 
     MOCK_ASYNC_FLAGS = 0x01,
     MOCK_SYNC_FLAGS = 0x21,

@@ -1,7 +1,7 @@
 /* Two processes that talk as Gecko's do. The child tells the parent 100 things and then asks it
  * something, and the parent sends itself a message while it answers.
  *
- * usage: mock_gecko [narrow|grown|shuffled|trickle|bypass|bad-id|gpu] */
+ * usage: mock_gecko [narrow|grown|shuffled|trickle|bypass|bad-id|gpu|closes|hangs-up] */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,19 +42,30 @@ static void *read_one(void *channel)
 }
 
 /* As in Gecko, a caller never reads. */
-static void read_on_another_thread(struct mock_channel *channel)
+static void on_another_thread(void *(*action)(void *), struct mock_channel *channel)
 {
     pthread_t thread;
 
-    if (pthread_create(&thread, NULL, read_one, channel) != 0)
+    if (pthread_create(&thread, NULL, action, channel) != 0)
         abort();
     pthread_join(thread, NULL);
+}
+
+static void *read_to_end(void *context)
+{
+    const struct mock_channel *channel = context;
+    char byte;
+
+    if (read(channel->fd, &byte, 1) != 0)
+        abort();
+    close(channel->fd);
+    return NULL;
 }
 
 static bool write_and_wait(struct mock_channel *channel, struct mock_message *message)
 {
     mock_write(channel, message);
-    read_on_another_thread(channel);
+    on_another_thread(is("hangs-up") ? read_to_end : read_one, channel);
     return true;
 }
 
@@ -63,7 +74,7 @@ static void run_child(struct mock_channel *channel)
     struct mock_header header;
     struct mock_message message = {.header = &header};
 
-    read_on_another_thread(channel);
+    on_another_thread(read_one, channel);
     for (uint32_t i = 0; i < TELLS; i++) {
         header =
             (struct mock_header){.payload_size = i == 1 && !is("trickle") ? BIG_PAYLOAD : 4 * i,
@@ -106,7 +117,12 @@ static void run_parent(struct mock_channel *channel)
     }
     header = (struct mock_header){
         .payload_size = 4, .type = MOCK_REPLY, .flags = MOCK_REPLY_FLAGS, .seqno = header.seqno};
-    mock_write(channel, &message);
+    if (is("closes"))
+        header = (struct mock_header){.type = MOCK_CLOSURE, .flags = MOCK_ASYNC_FLAGS};
+    if (is("hangs-up"))
+        close(channel->fd);
+    else
+        mock_write(channel, &message);
 }
 
 int main(int argc, char **argv)

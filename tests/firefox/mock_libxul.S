@@ -73,6 +73,13 @@
         call \function
 .endm
 
+.macro store_flags offset
+        setc \offset(%rsp)
+        seto \offset + 1(%rsp)
+        sets \offset + 2(%rsp)
+        setz \offset + 3(%rsp)
+.endm
+
         .text
         begin print
         return
@@ -150,11 +157,14 @@
         .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
         movq %r13, %xmm\n
         .endr
-        xor %r10d, %r10d
-        stc
+        mov HEADER(%r12), %r14
+        imul $1 << 30, 0x20(%r14), %r14d
+        add %r14d, %r14d /* sets other flags for each of four seqnos in a row */
+        store_flags 0
         mov log_module(%rip), %r10
-        setnc %bpl
-        movzbl %bpl, %ebp
+        store_flags 4
+        mov (%rsp), %ebp
+        xor 4(%rsp), %ebp
         .irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r11
         sub %r13, %\register
         or %\register, %rbp
@@ -212,6 +222,7 @@ dispatch_text: .string "DispatchMessage: seqno=%ld, xid=%ld"
 send_text:     .string "Send seqno=%ld, xid=%ld"
 reply_text:    .string "Got reply: seqno=%ld"
 routing_text:  .string "MOZ_RELEASE_ASSERT(aMsg->routing_id() != MSG_ROUTING_NONE)"
+omitted_text:  .string "PGPU::Msg_InitEnd"
 unknown_text:  .string "<unknown IPC msg name>"
 
         .data

@@ -38,6 +38,18 @@ def test_the_wire_pairs_every_message(box, variant, header):
     assert ask["call"]["start_ns"] + ask["call"]["duration_ns"] == reply["phases"]["arrive_ns"]
 
 
+@pytest.mark.parametrize("variant", ["closes", "hangs-up"])
+def test_on_the_wire_a_call_fails_when_its_peer_goes(box, variant):
+    [ask] = named(record(box, variant, env=NO_HOOKS)[0], "Msg_Ask")
+    assert ask["status"] != 0 and ask["call"]["inferred"] and ask["call"]["duration_ns"] is not None
+    assert not [each for each in box.json("report")["findings"] if each["kind"] == "unanswered"]
+
+
+@pytest.mark.parametrize("variant, is_told", [("gpu", True), ("wide", False)])
+def test_a_protocol_that_geckos_table_misnames_is_pointed_out(box, variant, is_told):
+    assert ("lacks PGPU::Msg_InitEnd" in record(box, variant)[1]) == is_told
+
+
 @pytest.mark.parametrize("variant", ["grown", "shuffled"])
 def test_an_unknown_layout_is_reported_and_not_guessed(box, variant):
     messages, caveats = record(box, variant, env=NO_HOOKS)
@@ -106,13 +118,6 @@ def test_on_any_doubt_nothing_is_patched(box, old, new, reason):
     assert "no hooks" in caveats and reason in caveats
     assert Counter(len(seen(message)) for message in messages) == {3: 103}
     assert reason in box.ipcprof("ipdl", "hooks", "libxul.so", status=1).stderr
-
-
-def test_a_build_with_hooks_compiled_in_is_not_patched(box):
-    symbol = b"_ZN7mozilla3ipc14MessageChannel4SendEPv"
-    messages, caveats = record_altered(box, symbol, b"ipcprof_ipdl_hooks_v1".ljust(len(symbol), b"_"))
-    assert Counter(len(seen(message)) for message in messages) == {3: 103}
-    assert "no hooks" not in caveats
 
 
 def test_without_a_name_table_messages_are_shown_by_number(box):

@@ -125,3 +125,20 @@ def test_a_patched_build_runs_alone_and_reports_when_recorded(box, tree):
     [call] = box.json("explain")["calls"]
     assert call["name"] == "PTest::Msg_Ask"
     assert [each["name"] for each in call["ahead"]] == ["PTest::Msg_Slow"]
+
+
+@pytest.mark.parametrize("is_patched", [False, True])
+def test_a_patched_build_is_not_patched_again_in_memory(box, tree, is_patched):
+    """The library holds the tree's channel, and the mock one in which probes can be placed."""
+    mock = shutil.copy(Path(__file__).parents[1] / "firefox/mock_libxul.S", box.path)
+    if is_patched:
+        patch(box, tree)
+    box.run(require("c++"), "-std=c++17", "-fPIC", "-shared", "-fvisibility=hidden", "-s", "-I", tree,
+            tree / CHANNEL, mock, "-o", "libxul.so")
+    assert ("compiled in" in box.ipcprof("ipdl", "hooks", "libxul.so").stdout) == is_patched
+
+    box.record(box.program("mock_gecko"), env={"LD_LIBRARY_PATH": str(box.path)})
+    messages = box.json_lines("messages")
+    assert len(messages) > 100
+    assert any(message["phases"]["handle_ns"] for message in messages) != is_patched
+    assert "no hooks" not in str(box.json("report")["caveats"])
