@@ -133,7 +133,7 @@ const char *context_claim(void)
 
     thread_context = context;
     thread_code = context ? context->cache.code : NULL;
-    if (refusal)
+    if (!context)
         return refusal;
     stream_close(&context->stream);
     context->following = context->in_passage = context->disowned = false;

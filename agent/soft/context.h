@@ -6,6 +6,7 @@
 #include "agent/soft/cache.h"
 #include "agent/soft/code_map.h"
 #include "agent/soft/encoder.h"
+#include "agent/soft/rseq.h"
 #include "agent/soft/stream.h"
 #include "agent/soft/windows.h"
 
@@ -16,6 +17,9 @@ enum {
 };
 
 struct context {
+    _Alignas(64) uint8_t vectors[VECTOR_STATE_SIZE];
+    bool vectors_saved;
+
     struct context *next; /* in the list of all */
     uint32_t owner;       /* the generation of the process whose thread has it, or 0 */
     struct machine *machine;
@@ -34,14 +38,12 @@ struct context {
     struct stream stream;
     struct encoder encoder;
     struct code_map code_map;
+    struct sequences sequences;
 
     /* The numbers of the chains entered since the dispatcher last ran, up to the machine's cursor.
      */
     uint32_t *log;
     uint8_t log_room[LOG_ALIGNMENT + ENCODER_MAX_CHAINS * sizeof(uint32_t)];
-
-    bool vectors_saved;
-    _Alignas(64) uint8_t vectors[VECTOR_STATE_SIZE];
 
     struct cache cache;
 };

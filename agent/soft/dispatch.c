@@ -42,6 +42,7 @@ void dispatch_take_edge(struct context *context, const struct edge *edge)
 static void go_native(struct context *context)
 {
     context->following = false;
+    context->machine->target = rseq_restart(&context->sequences, context->machine->target);
     context->machine->jump = (const void *)context->machine->target;
 }
 
@@ -102,7 +103,8 @@ static void forget_code(struct context *context)
 static const struct block *find_block(struct context *context, const struct block *previous)
 {
     uint64_t address = context->machine->target;
-    bool stale = __atomic_load_n(&context->machine->stale, __ATOMIC_RELAXED);
+    bool stale = rseq_learn(&context->sequences) ||
+                 __atomic_load_n(&context->machine->stale, __ATOMIC_RELAXED);
     const struct block *block = stale ? NULL : cache_find(&context->cache, address);
     struct area area;
 
@@ -117,7 +119,7 @@ static const struct block *find_block(struct context *context, const struct bloc
         if ((address >= context->memory.start && address < context->memory.end) ||
             !code_map_find(&context->code_map, address, &area))
             return NULL;
-        block = translate(&context->cache, &area, address);
+        block = translate(&context->cache, &area, &context->sequences, address);
     }
     if (block->origin == ORIGIN_GENERATED)
         return context->generated_budget-- > 0 ? block : NULL;

@@ -74,7 +74,7 @@ EXPORTED sighandler_t sigset(int number, sighandler_t handler)
 }
 
 #define ALIAS(name, original) \
-    extern EXPORTED __typeof__(original) name __attribute__((alias(#original), nothrow, leaf))
+    extern EXPORTED __typeof__(original)(name) __attribute__((alias(#original), nothrow, leaf))
 
 ALIAS(__sigaction, sigaction);
 ALIAS(bsd_signal, signal);

@@ -7,7 +7,6 @@
 
 #include "agent/soft/emit.h"
 #include "agent/soft/instruction.h"
-#include "agent/soft/rseq.h"
 
 enum {
     CODE_ALIGNMENT = 16,
@@ -19,6 +18,7 @@ enum {
 struct translation {
     struct emitter out;
     const struct area *area;
+    const struct sequences *sequences;
     struct block *head;
     struct block *block;
     unsigned instructions_left;
@@ -282,7 +282,8 @@ static unsigned prepare(struct translation *translation, struct instruction *ins
     instruction_decode(instruction, address, translation->area->end);
     if (address == (uintptr_t)machine_notify)
         instruction->kind = BLOCK_NOTIFY;
-    if (instruction->pointer && rseq_is_announced(instruction, translation->area))
+    if ((instruction->pointer && rseq_is_announced(instruction, translation->area)) ||
+        rseq_restart(translation->sequences, address) != address)
         instruction->kind = BLOCK_NATIVE;
     if (instruction->kind != BLOCK_PLAIN || !instruction->is_relative)
         return NOT_SPILLED;
@@ -357,12 +358,14 @@ static bool extend(struct translation *translation, struct instruction *instruct
     return false;
 }
 
-struct block *translate(struct cache *cache, const struct area *area, uint64_t address)
+struct block *translate(struct cache *cache, const struct area *area,
+                        const struct sequences *sequences, uint64_t address)
 {
     struct block *head = &cache->blocks[cache->block_count];
     struct translation translation = {
         .out = {cache, cache->code + cache->code_size},
         .area = area,
+        .sequences = sequences,
         .head = head,
         .block = head,
         .instructions_left = area->origin == ORIGIN_GENERATED ? 1 : CHAIN_MAX_INSTRUCTIONS,

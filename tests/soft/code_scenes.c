@@ -117,12 +117,17 @@ static void patched_code(void)
     }
 }
 
+static void ignore_signal(int number)
+{
+    (void)number;
+}
+
 /* A sequence that only the kernel can end, by restarting it after a signal or a preemption. */
 static void restartable_sequence(void)
 {
     if (!__rseq_size)
         return;
-    signal(SIGALRM, (sighandler_t)(void *)afterwards);
+    signal(SIGALRM, ignore_signal);
     ualarm(1000, 1000);
     ipcprof_window_begin(ipcprof_intern("inner"));
     __asm__ volatile(".pushsection .data; .balign 32\n"
@@ -136,6 +141,29 @@ static void restartable_sequence(void)
                      :
                      : "r"(__rseq_offset), "i"(RSEQ_SIG)
                      : "rax", "memory");
+    ualarm(0, 0);
+    ipcprof_window_end();
+    puts("restarted");
+}
+
+static void sequence_built_at_run_time(void)
+{
+    struct rseq_cs descriptor = {0};
+
+    if (!__rseq_size)
+        return;
+    signal(SIGALRM, ignore_signal);
+    ualarm(1000, 1000);
+    ipcprof_window_begin(ipcprof_intern("inner"));
+    __asm__ volatile("lea 1f(%%rip), %%rax; mov %%rax, 8(%1)\n"
+                     "movq $2f - 1f, 16(%1)\n"
+                     "lea 3f(%%rip), %%rax; mov %%rax, 24(%1)\n"
+                     "1: mov %1, %%fs:8(%0); test %1, %1; jnz 1b\n"
+                     "2: .long %c2\n"
+                     "3: movq $0, %%fs:8(%0)"
+                     :
+                     : "r"(__rseq_offset), "r"(&descriptor), "i"(RSEQ_SIG)
+                     : "rax", "cc", "memory");
     ualarm(0, 0);
     ipcprof_window_end();
     puts("restarted");
@@ -159,6 +187,7 @@ const struct scene code_scenes[] = {
     {"long-generated-code", long_generated_code, NULL},
     {"patched-code", patched_code, NULL},
     {"restartable-sequence", restartable_sequence, NULL},
+    {"built-sequence", sequence_built_at_run_time, NULL},
     {"much-code", much_code, NULL},
     {0},
 };

@@ -158,7 +158,7 @@ static void wild_calls(void)
     for (volatile size_t i = 0; i < 3; i++) {
         ipcprof_window_begin(ipcprof_intern("call"));
         if (!sigsetjmp(escape, 1))
-            ((void (*)(void))targets[i])();
+            ((void (*)(void))targets[i])(); /* NOLINT(clang-analyzer-core.CallAndMessage) */
         ipcprof_window_end();
         printf("%d %d\n", fault_address == targets[i], fault_ip == (greg_t)targets[i]);
     }

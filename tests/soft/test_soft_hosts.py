@@ -39,6 +39,7 @@ def test_it_is_followed_with_no_gap(box, scene, calls):
     ("long-generated-code", 1),
     ("patched-code", 2),
     ("restartable-sequence", 1),
+    ("built-sequence", 1),
 ])
 def test_what_cannot_be_followed_is_a_gap_and_tracing_resumes(box, scene, gaps):
     traced = trace_scene(box, scene)
