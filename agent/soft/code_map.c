@@ -10,7 +10,7 @@
 
 enum {
     PAGE = 4096,
-    MAX_UNPROTECTED = 256,
+    MAX_RANGES = 256,
     ANSWER_TIMEOUT_MS = 200,
     MAX_AGENT_OBJECTS = 3,
 };
@@ -26,9 +26,41 @@ static struct headers program_headers;
 static const struct link_map *program;
 static const struct link_map *agent_objects[MAX_AGENT_OBJECTS];
 
-/* Code that the program has made writable. Past the last entry, all code counts as such. */
-static struct soft_range unprotected[MAX_UNPROTECTED];
-static unsigned unprotected_count;
+/* It only grows. A reader may see an entry half written, but every cache is made stale next. */
+struct ranges {
+    struct soft_range items[MAX_RANGES];
+    unsigned count; /* which is above MAX_RANGES once one has not fitted */
+};
+
+static struct ranges unprotected; /* code that the program has made writable */
+static struct ranges probe_stubs;
+
+static unsigned count_ranges(const struct ranges *ranges)
+{
+    return __atomic_load_n(&ranges->count, __ATOMIC_ACQUIRE);
+}
+
+static const struct soft_range *find_range(const struct ranges *ranges, struct soft_range inner)
+{
+    for (unsigned i = 0; i < count_ranges(ranges) && i < MAX_RANGES; i++) {
+        if (ranges->items[i].start <= inner.start && inner.end <= ranges->items[i].end)
+            return &ranges->items[i];
+    }
+    return NULL;
+}
+
+/* Returns whether it is news. */
+static bool add_range(struct ranges *ranges, struct soft_range range)
+{
+    if (count_ranges(ranges) > MAX_RANGES || find_range(ranges, range))
+        return false;
+
+    unsigned index = __atomic_fetch_add(&ranges->count, 1, __ATOMIC_ACQ_REL);
+
+    if (index < MAX_RANGES)
+        ranges->items[index] = range;
+    return true;
+}
 
 static const struct link_map *object_at(const void *address)
 {
@@ -108,42 +140,28 @@ static bool find_segment(uint64_t start, uint64_t end, struct area *area)
     return area->end;
 }
 
-static unsigned count_unprotected(void)
-{
-    return __atomic_load_n(&unprotected_count, __ATOMIC_ACQUIRE);
-}
-
 bool code_map_protect(uint64_t start, uint64_t size, int protection)
 {
     struct soft_range range = {start, (start + size + PAGE - 1) & -(uint64_t)PAGE};
     struct area area;
 
-    if (code_map_probing)
+    if (code_map_probing) {
+        if (!object_at((void *)start))
+            add_range(&probe_stubs, range);
         return true;
-    if (protection == (PROT_READ | PROT_EXEC) || count_unprotected() > MAX_UNPROTECTED ||
-        !find_segment(range.start, range.end, &area))
-        return false;
-    for (unsigned i = 0; i < count_unprotected() && i < MAX_UNPROTECTED; i++) {
-        if (unprotected[i].start <= range.start && range.end <= unprotected[i].end)
-            return false;
     }
-
-    /* A reader may see the entry half written, but the caller then makes every cache stale. */
-    unsigned index = __atomic_fetch_add(&unprotected_count, 1, __ATOMIC_ACQ_REL);
-
-    if (index < MAX_UNPROTECTED)
-        unprotected[index] = range;
-    return true;
+    return protection != (PROT_READ | PROT_EXEC) && find_segment(range.start, range.end, &area) &&
+           add_range(&unprotected, range);
 }
 
 /* Narrows `area` to the read-only part around `address`. False if there is none. */
 static bool avoid_unprotected(struct area *area, uint64_t address)
 {
-    unsigned count = count_unprotected();
+    unsigned count = count_ranges(&unprotected);
 
-    if (count > MAX_UNPROTECTED)
+    if (count > MAX_RANGES)
         return false;
-    for (const struct soft_range *range = unprotected; count--; range++) {
+    for (const struct soft_range *range = unprotected.items; count--; range++) {
         if (range->start <= address && address < range->end)
             return false;
         if (range->start > address && range->start < area->end)
@@ -202,6 +220,14 @@ bool code_map_find(struct code_map *map, uint64_t address, struct area *area)
         return true;
     if (find_segment(address, address + 1, area) && avoid_unprotected(area, address))
         return remember(map, area);
+
+    const struct soft_range *stubs =
+        find_range(&probe_stubs, (struct soft_range){address, address + 1});
+
+    if (stubs) {
+        *area = (struct area){stubs->start, stubs->end, *stubs, ORIGIN_AGENT};
+        return remember(map, area);
+    }
     if (!find_known(map, address, true, area) &&
         !(ask_collector(address, area) && remember(map, area)))
         return false;

@@ -37,8 +37,8 @@ bool code_map_release(struct code_map *map, uint64_t start, uint64_t size);
  * and executable counts as generated from then on. Returns whether caches are now stale. */
 bool code_map_protect(uint64_t start, uint64_t size, int protection);
 
-/* Set while this thread places a probe. The collector is told of those bytes, so the code around
- * them can still be traced. */
+/* Set while this thread places a probe. The collector is told of those bytes, so its stub and
+ * the code around it can still be traced. */
 extern __attribute__((visibility("hidden"))) AGENT_TLS bool code_map_probing;
 
 bool code_map_is_agent(const void *address);
