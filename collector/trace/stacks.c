@@ -26,6 +26,13 @@ struct passage {
     size_t first_slice;
 };
 
+/* What a software-traced thread ran between two stays in the kernel or in a gap. Its own times are
+ * mostly the tracer's, so its slices are measured in instructions, and then scaled to its span. */
+struct burst {
+    struct trace_span span;
+    size_t first_slice;
+};
+
 struct builder {
     struct trace_visitor visitor;
     struct traced_timeline timeline; /* whose stacks are nodes at first */
@@ -39,11 +46,16 @@ struct builder {
     int64_t join_time; /* slices that start within this of `group_start` are joined */
     int64_t group_start;
     size_t group_first;
+
+    bool is_stretched;
+    struct burst burst;
+    uint64_t instructions; /* up to which the slices go */
 };
 
 struct build {
     const struct trace_query *query;
     struct builder *builders; /* one for each choice */
+    bool is_stretched;
 };
 
 static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t function)
@@ -65,7 +77,7 @@ static void close_group(struct builder *builder)
     builder->group_start = builder->last;
 }
 
-static void spend(struct builder *builder, int64_t until)
+static void add_slice(struct builder *builder, int64_t until)
 {
     int64_t duration = until - builder->last;
 
@@ -77,7 +89,8 @@ static void spend(struct builder *builder, int64_t until)
 
     if (until - builder->group_start > builder->join_time)
         close_group(builder);
-    if (node->slice > builder->group_first) {
+    if (node->slice > builder->group_first && node->slice <= builder->timeline.slices.count &&
+        builder->timeline.slices.items[node->slice - 1].stack == id) {
         builder->timeline.slices.items[node->slice - 1].duration += duration;
     } else {
         vec_push(&builder->timeline.slices,
@@ -85,6 +98,51 @@ static void spend(struct builder *builder, int64_t until)
         node->slice = (uint32_t)builder->timeline.slices.count;
     }
     builder->last = until;
+}
+
+static void begin_burst(struct builder *builder)
+{
+    close_group(builder);
+    builder->burst = (struct burst){{builder->last, builder->last}, builder->timeline.slices.count};
+}
+
+static void end_burst(struct builder *builder)
+{
+    struct traced_slice *slices = builder->timeline.slices.items;
+    struct trace_span span = builder->burst.span;
+    size_t kept = builder->burst.first_slice;
+    double pace = (double)(span.end - span.start) / (double)MAX(builder->last - span.start, 1);
+    int64_t time = span.start;
+
+    close_group(builder);
+    for (size_t i = kept; i < builder->timeline.slices.count; i++) {
+        struct traced_slice slice = slices[i];
+        double done = (double)(slice.time + slice.duration - span.start);
+        int64_t end = MIN(span.start + (int64_t)(done * pace + 0.5), span.end);
+
+        if (end > time)
+            slices[kept++] = (struct traced_slice){time, end - time, slice.stack, false};
+        time = end;
+    }
+    builder->timeline.slices.count = builder->group_first = kept;
+    builder->last = builder->group_start = span.end;
+}
+
+static void spend(struct builder *builder, struct trace_moment moment)
+{
+    uint32_t leaf = builder->nodes.items[*vec_last(&builder->path)].function;
+
+    if (!builder->is_stretched) {
+        add_slice(builder, moment.time);
+    } else if (leaf == FUNCTION_KERNEL || leaf == FUNCTION_GAP) {
+        end_burst(builder);
+        add_slice(builder, moment.time);
+        begin_burst(builder);
+    } else {
+        add_slice(builder, builder->last + (int64_t)(moment.instructions - builder->instructions));
+        builder->burst.span.end = MAX(builder->burst.span.end, moment.time);
+    }
+    builder->instructions = moment.instructions;
 }
 
 static void enter(struct trace_visitor *visitor, uint32_t function, enum entry_kind kind,
@@ -95,7 +153,7 @@ static void enter(struct trace_visitor *visitor, uint32_t function, enum entry_k
     uint32_t child = (uint32_t)map_get(&builder->children, parent, function);
 
     (void)kind;
-    spend(builder, moment.time);
+    spend(builder, moment);
     if (!child && builder->nodes.count >= MAX_NODES && builder->path.count > 1) {
         child = parent;
     } else if (!child) {
@@ -112,7 +170,7 @@ static void leave(struct trace_visitor *visitor, uint32_t function, enum exit_ki
 
     (void)function;
     (void)kind;
-    spend(builder, moment.time);
+    spend(builder, moment);
     builder->path.count--;
 }
 
@@ -137,7 +195,8 @@ static void begin_passage(struct trace_visitor *visitor, struct trace_moment mom
     struct builder *builder = (struct builder *)visitor;
 
     builder->last = MAX(builder->last, moment.time);
-    builder->group_start = builder->last;
+    builder->instructions = moment.instructions;
+    begin_burst(builder);
     builder->path.count = 0;
     vec_push(&builder->path, add_node(builder, 0, 0));
     vec_push(&builder->passages, (struct passage){{moment.time, moment.time},
@@ -149,6 +208,8 @@ static void end_passage(struct trace_visitor *visitor, struct trace_moment momen
 {
     struct builder *builder = (struct builder *)visitor;
 
+    if (builder->is_stretched)
+        end_burst(builder);
     close_group(builder);
     vec_last(&builder->passages)->span.end = moment.time;
     map_free(&builder->children);
@@ -170,6 +231,7 @@ static void build_choice(void *context, struct trace_walker *walker, size_t work
         (struct trace_visitor){enter, leave, adopt, begin_passage, end_passage, .gap = count_gap};
     builder->timeline.thread = build->query->choices.items[choice].stream->thread;
     builder->last = -TIME_LIMIT;
+    builder->is_stretched = build->is_stretched;
     builder->join_time = (int64_t)MIN(size / EXACT_TRACE_BYTES * 4 * MICROSECOND, MAX_JOINED_TIME);
     add_node(builder, 0, 0);
     trace_walk(walker, &build->query->choices.items[choice], &builder->visitor);
@@ -287,7 +349,8 @@ static void add_gap_notices(struct recording *recording, const struct build *bui
 static traced_timelines build_timelines(struct recording *recording,
                                         const struct trace_query *query)
 {
-    struct build build = {query, memory_new(query->choices.count, sizeof(struct builder))};
+    struct build build = {query, memory_new(query->choices.count, sizeof(struct builder)),
+                          recording->info.trace == TRACE_SOFT};
     struct namer namer = {
         .catalog = &recording->catalog,
         .code = query->code,

@@ -128,6 +128,25 @@ static OPAQUE void sleeping(void)
     printf("%lx\n", churn(1, 2000000));
 }
 
+/* The same number of instructions in each, of which the second's take far longer. */
+static OPAQUE void quick_instructions(void)
+{
+    for (int i = 0; i < 100000; i++)
+        __asm__ volatile("nop");
+}
+
+static OPAQUE void slow_instructions(void)
+{
+    for (int i = 0; i < 100000; i++)
+        __asm__ volatile("rdtscp" ::: "rax", "rcx", "rdx");
+}
+
+static void unequal_speeds(void)
+{
+    quick_instructions();
+    slow_instructions();
+}
+
 /* Whether this code runs from a cache: the x87 unit notes where its last instruction really was. */
 static OPAQUE int runs_translated(void)
 {
@@ -232,6 +251,7 @@ const struct scene process_scenes[] = {
     {"cancellation", cancellation, NULL},
     {"children", children, NULL},
     {"execution", execution, NULL},
+    {"unequal-speeds", unequal_speeds, NULL},
     {"sleeping", sleeping, NULL},
     {"foreign-end", afterwards, foreign_end},
     {"choices", choices, NULL},

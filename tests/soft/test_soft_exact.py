@@ -1,7 +1,9 @@
 """The trace is what ran, and what ran is what would have."""
 
+import json
 import random
 import re
+from collections import Counter
 
 import pytest
 from soft_support import Traced
@@ -78,3 +80,18 @@ def test_a_handlers_calls_are_inside_its_callers(box):
     columns = [re.search(rf"^(.*) {name}$", tree, re.MULTILINE).end(1)
                for name in ("ipc_call", "get_screen_info", "probe_display", "wait_for_monitor")]
     assert columns == sorted(set(columns))
+
+
+def test_the_viewer_weighs_stacks_by_instructions(box):
+    Traced(box, box.program("soft_hosts"), "unequal-speeds")
+    box.ipcprof("export", "--format=processed", "-o", "profile.json")
+    profile = json.loads((box.path / "profile.json").read_text())
+    assert "stretched" in profile["meta"]["product"]
+    shared = profile["shared"]
+    weights = Counter()
+    for thread in profile["threads"]:
+        for stack, weight in zip(thread["samples"]["stack"], thread["samples"]["weight"]):
+            if stack is not None:
+                function = shared["frameTable"]["func"][shared["stackTable"]["frame"][stack]]
+                weights[shared["stringArray"][shared["funcTable"]["name"][function]]] += weight
+    assert weights["slow_instructions"] / weights["quick_instructions"] == pytest.approx(1, rel=0.01)

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 from soft_support import Traced
+from support.tools import require
 
 
 def trace_scene(box, scene, **options):
@@ -108,3 +109,10 @@ def test_a_thread_goes_native_when_the_collector_dies(box):
     result = box.record(box.program("soft_hosts"), "dead-collector", flags=["--trace=soft"],
                         status=-signal.SIGKILL, timeout=60)
     assert result.stdout == "native again\n"
+
+
+def test_a_call_through_a_probe_has_no_gap(box):
+    traced = Traced(box, require("dbus-run-session"), "--", "dbus-send", "--print-reply",
+                    "--dest=org.freedesktop.DBus", "/", "org.freedesktop.DBus.GetId")
+    assert traced.calls["[probe]"] > 0
+    assert not traced.gaps
