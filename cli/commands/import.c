@@ -1,5 +1,3 @@
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,14 +19,10 @@ struct settings {
     const char *symfs;
 };
 
-/* A file is mapped, and a pipe is read. */
 struct input {
     const char *name;
     struct stat status;
     struct file_view view;
-    byte_vec piped;
-    const uint8_t *bytes;
-    size_t size;
 };
 
 extern const struct command import_command;
@@ -38,41 +32,51 @@ static bool is_known(const uint8_t *bytes, size_t size)
     return perf_sniff(bytes, size) || gecko_profile_sniff(bytes, size);
 }
 
-/* An endless source of something else is not read to its end. */
-static bool read_pipe(int fd, byte_vec *bytes)
+/* Copies a pipe to a temporary file, so that it need not fit in memory. An endless source of
+ * something else is not read to its end. */
+static bool spool(FILE *from, FILE *to)
 {
-    ssize_t got;
+    uint8_t bytes[READ_SIZE];
+    size_t got = fread(bytes, 1, sizeof(bytes), from);
+    bool goes_on = is_known(bytes, got);
 
-    do {
-        vec_reserve(bytes, bytes->count + READ_SIZE);
-        got = read(fd, bytes->items + bytes->count, READ_SIZE);
-        bytes->count += (size_t)MAX(got, 0);
-    } while ((got > 0 || (got < 0 && errno == EINTR)) &&
-             (bytes->count < READ_SIZE || is_known(bytes->items, READ_SIZE)));
-    return got >= 0;
+    while (got && fwrite(bytes, 1, got, to) == got && goes_on && !feof(from) && !ferror(from))
+        got = fread(bytes, 1, sizeof(bytes), from);
+    return !ferror(from) && !ferror(to) && fflush(to) == 0;
+}
+
+static bool map_file(struct file_view *view, FILE *file)
+{
+    struct stat status;
+
+    return fstat(fileno(file), &status) == 0 &&
+           (!status.st_size || file_view_map(view, fileno(file), (size_t)status.st_size));
 }
 
 static bool open_input(struct input *input, const char *path, struct error *error)
 {
     bool is_stdin = strcmp(path, "-") == 0;
-    int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    bool ok = fd >= 0 && fstat(fd, &input->status) == 0;
+    FILE *file = is_stdin ? stdin : fopen(path, "re");
+    FILE *copy = NULL;
+    bool ok = file && fstat(fileno(file), &input->status) == 0;
 
     input->name = is_stdin ? "standard input" : path;
-    if (ok && S_ISREG(input->status.st_mode) && input->status.st_size) {
-        ok = file_view_map(&input->view, fd, (size_t)input->status.st_size);
-        input->bytes = input->view.bytes;
-        input->size = input->view.size;
-    } else if (ok) {
-        ok = read_pipe(fd, &input->piped);
-        input->bytes = input->piped.items;
-        input->size = input->piped.count;
+    if (ok && (!S_ISREG(input->status.st_mode) || !input->status.st_size)) {
+        copy = tmpfile();
+        ok = copy && spool(file, copy);
     }
-    if (!ok)
+    ok = ok && map_file(&input->view, copy ? copy : file);
+    if (!ok && copy && ferror(copy))
+        error_format(error,
+                     "cannot copy %s to " P_tmpdir ": %m; save it as a file, and import that",
+                     input->name);
+    else if (!ok)
         error_format(error, "cannot read %s: %m; give a perf.data file or a Firefox profile",
                      input->name);
-    if (fd >= 0)
-        close(fd);
+    if (copy)
+        fclose(copy);
+    if (file && !is_stdin)
+        fclose(file);
     return ok;
 }
 
@@ -81,15 +85,15 @@ static bool check_input(const struct input *input, const struct settings *settin
 {
     struct stat status;
 
-    if (input->size >= strlen(FILE_MAGIC) &&
-        memcmp(input->bytes, FILE_MAGIC, strlen(FILE_MAGIC)) == 0)
+    if (input->view.size >= strlen(FILE_MAGIC) &&
+        memcmp(input->view.bytes, FILE_MAGIC, strlen(FILE_MAGIC)) == 0)
         return error_set(error, "%s is a recording already; give it to any other command",
                          input->name);
-    if (!is_known(input->bytes, input->size))
+    if (!input->view.size || !is_known(input->view.bytes, input->view.size))
         return error_set(error,
                          "%s is %s; import takes a perf.data with Intel PT, or a profile that "
                          "Firefox wrote",
-                         input->name, input->size ? "of no known format" : "empty");
+                         input->name, input->view.size ? "of no known format" : "empty");
     if (stat(settings->output, &status) == 0 && S_ISREG(status.st_mode) &&
         status.st_dev == input->status.st_dev && status.st_ino == input->status.st_ino)
         return error_set(error, "%s is both the input and the output; choose another file with -o",
@@ -105,9 +109,10 @@ static bool import_perf(const struct input *input, const struct settings *settin
 {
     const char *home = getenv("HOME");
     char *cache = home ? memory_format("%s/.debug", home) : NULL;
-    struct perf_import_options options = {input->name, settings->symfs, cache, &terminal_progress};
+    struct perf_import_options options = {input->name, settings->symfs, cache, &terminal_progress,
+                                          .is_mapped = true};
     struct perf_import_summary summary;
-    bool ok = perf_import(input->bytes, input->size, &options, sink, &summary, error);
+    bool ok = perf_import(input->view.bytes, input->view.size, &options, sink, &summary, error);
 
     terminal_progress_clear();
     if (ok)
@@ -145,10 +150,10 @@ static bool import(const struct input *input, const struct settings *settings, s
     if (!output_sink_open(&output, settings->output, error))
         return false;
 
-    bool is_perf = perf_sniff(input->bytes, input->size);
-    bool ok =
-        is_perf ? import_perf(input, settings, &output.sink, error)
-                : gecko_import_memory(input->bytes, input->size, input->name, &output.sink, error);
+    bool is_perf = perf_sniff(input->view.bytes, input->view.size);
+    bool ok = is_perf ? import_perf(input, settings, &output.sink, error)
+                      : gecko_import_memory(input->view.bytes, input->view.size, input->name,
+                                            &output.sink, error);
 
     if (!ok || (output.file.temporary && !keep_old(settings->output, error))) {
         output_file_discard(&output.file);
@@ -177,7 +182,6 @@ static int run(int argc, char **argv)
 
     if (input.view.bytes)
         file_view_release(&input.view);
-    vec_free(&input.piped);
     return ok ? EXIT_OK : command_fail(&error);
 }
 

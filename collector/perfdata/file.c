@@ -104,16 +104,16 @@ static bool check(const struct parser *parser, const char *name, struct error *e
     return true;
 }
 
-bool perf_file_parse(struct perf_file *file, const void *bytes, size_t size, const char *name,
+bool perf_file_parse(struct perf_file *file, struct perf_input *input, const char *name,
                      struct error *error)
 {
-    struct parser parser = {.file = file};
-    struct bytes all = {bytes, size};
+    struct parser parser = {.file = file, .input = input};
+    struct bytes all = {input->bytes, input->size};
     struct bytes rest = all;
     struct perf_file_header header;
 
     *file = (struct perf_file){0};
-    if (size < PERF_PIPE_HEADER_SIZE || memcmp(bytes, PERF_MAGIC, sizeof(header.magic)) != 0)
+    if (all.size < PERF_PIPE_HEADER_SIZE || memcmp(all.at, PERF_MAGIC, sizeof(header.magic)) != 0)
         return error_set(error, "%s is not a perf.data of an x86-64 machine; " RECORD_HINT, name);
     bytes_take(&rest, &header, sizeof(header));
     read_sections(&parser, all, &header);
@@ -130,10 +130,8 @@ bool perf_file_parse(struct perf_file *file, const void *bytes, size_t size, con
 
 void perf_file_free(struct perf_file *file)
 {
-    vec_each (queue, &file->queues) {
-        vec_free(&queue->bytes);
-        vec_free(&queue->breaks);
-    }
+    vec_each (queue, &file->queues)
+        perf_queue_free(queue);
     vec_free(&file->queues);
     vec_free(&file->sideband);
     strtab_free(&file->texts);

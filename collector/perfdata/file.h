@@ -5,7 +5,7 @@
 #include "collector/base/error.h"
 #include "collector/base/strtab.h"
 #include "collector/perfdata/layout.h"
-#include "collector/trace/format.h"
+#include "collector/perfdata/queue.h"
 
 enum sideband_kind {
     SIDEBAND_MMAP,
@@ -30,20 +30,6 @@ struct sideband {
     enum sideband_kind kind;
 };
 
-/* The packets of one CPU or one thread. */
-struct perf_queue {
-    int32_t cpu; /* or -1 */
-    int32_t tid;
-    byte_vec bytes;
-    u64_vec breaks;  /* where the bytes do not continue those before, in order */
-    uint64_t origin; /* the offset in the stream of the first byte after the last break */
-};
-
-static inline uint64_t perf_queue_last_break(const struct perf_queue *queue)
-{
-    return queue->breaks.count ? *vec_last(&queue->breaks) : 0;
-}
-
 struct perf_file {
     struct perf_pt_info info;
     struct trace_config config;
@@ -55,8 +41,9 @@ struct perf_file {
     struct map build_ids; /* a text by the text of a path */
 };
 
-/* Fails if it is no perf.data, or has no Intel PT. Either way, free the file. */
-bool perf_file_parse(struct perf_file *file, const void *bytes, size_t size, const char *name,
+/* Fails if it is no perf.data, or has no Intel PT. Either way, free the file. The input must
+ * outlive it. */
+bool perf_file_parse(struct perf_file *file, struct perf_input *input, const char *name,
                      struct error *error);
 void perf_file_free(struct perf_file *file);
 

@@ -5,10 +5,15 @@
 #include "collector/perfdata/tasks.h"
 #include "collector/store/chunk.h"
 
+enum {
+    STRETCH_SIZE = 2 << 20
+};
+
 struct importer {
     const struct perf_import_options *options;
     struct perf_import_summary *summary;
     struct perf_file file;
+    uint64_t stored; /* bytes of packets */
     struct pieces pieces;
     struct binaries binaries;
     struct perf_tasks tasks;
@@ -94,29 +99,39 @@ static struct trace_stretch add_thread(struct importer *importer, const struct p
     };
 }
 
+/* A long piece becomes several stretches, each cut before a PSB if it has one. */
 static void store_piece(struct importer *importer, struct trace_stretch *stretch,
                         const struct piece *piece)
 {
-    byte_vec joined = {0};
+    byte_vec packets = {0};
 
     stretch->span = (struct trace_span){time_of(importer, piece->first_tsc),
                                         time_of(importer, piece->last_tsc)};
-    stretch->packets = piece->queue->bytes.items + piece->start + piece->replaced;
-    stretch->size = piece->end - piece->start - piece->replaced;
-    if (piece->head_size) {
-        vec_append(&joined, piece->head, piece->head_size);
-        vec_append(&joined, stretch->packets, stretch->size);
-        stretch->packets = joined.items;
-        stretch->size = joined.count;
+    vec_append(&packets, piece->head, piece->head_size);
+    for (size_t at = piece->start + piece->replaced; packets.count || at < piece->end;) {
+        size_t end = MIN(at + STRETCH_SIZE, piece->end);
+
+        perf_queue_read(piece->queue, at, end, &packets);
+
+        size_t last_psb = end < piece->end
+                              ? packets_find_last_psb(packets.items, packets.count, packets.count)
+                              : 0;
+
+        stretch->packets = packets.items;
+        stretch->size = last_psb > piece->head_size ? last_psb : packets.count;
+        trace_store_add(importer->store, stretch);
+        stretch->join = TRACE_JOIN_CONTINUES;
+        at = end - (packets.count - stretch->size);
+        packets.count = 0;
+        progress_update(importer->options->progress, "importing", importer->stored += stretch->size,
+                        importer->pieces.bytes);
     }
-    trace_store_add(importer->store, stretch);
-    vec_free(&joined);
+    vec_free(&packets);
 }
 
 static void store_pieces(struct importer *importer)
 {
     struct trace_stretch stretch = {0};
-    uint64_t done = 0;
 
     vec_each (piece, &importer->pieces.list) {
         bool is_first =
@@ -134,8 +149,6 @@ static void store_pieces(struct importer *importer)
                            ? TRACE_JOIN_ANYWHERE
                            : TRACE_JOIN_CONTINUES;
         store_piece(importer, &stretch, piece);
-        progress_update(importer->options->progress, "importing", done += piece->end - piece->start,
-                        importer->pieces.bytes);
     }
 }
 
@@ -220,10 +233,11 @@ bool perf_import(const void *bytes, size_t size, const struct perf_import_option
                  struct sink *sink, struct perf_import_summary *summary, struct error *error)
 {
     struct importer importer = {.options = options, .summary = summary};
+    struct perf_input input = {bytes, size, .is_mapped = options->is_mapped};
 
     *summary = (struct perf_import_summary){0};
 
-    bool ok = perf_file_parse(&importer.file, bytes, size, options->name, error) &&
+    bool ok = perf_file_parse(&importer.file, &input, options->name, error) &&
               import_file(&importer, sink, error);
 
     vec_free(&importer.pieces.list);

@@ -11,6 +11,7 @@ struct perf_import_options {
     const char *root;  /* a folder to look for the binaries in first, as if it were "/", or NULL */
     const char *cache; /* perf's build id cache, or NULL */
     const struct progress *progress;
+    bool is_mapped; /* the bytes are a file's unchanged mapping, which need not stay in memory */
 };
 
 struct perf_import_summary {

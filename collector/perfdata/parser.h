@@ -11,6 +11,7 @@ struct bytes {
 
 struct parser {
     struct perf_file *file;
+    struct perf_input *input;
     VEC(struct perf_event_attr) attrs;
     struct map attr_numbers; /* by event id */
     struct map queue_numbers;

@@ -8,7 +8,7 @@ struct owner {
 /* What the sideband says of one CPU or one thread. */
 struct queue_history {
     VEC(struct owner) owners;
-    uint64_t switched_out; /* when the last owner left, or 0 */
+    uint64_t switched_out; /* when the last owner left, or 0 while it is there */
     u64_vec truncations;
 };
 
@@ -38,7 +38,9 @@ static void add_to_history(struct queue_history *history, const struct sideband 
     if (event->kind == SIDEBAND_TRUNCATED) {
         vec_push(&history->truncations, event->offset);
     } else if (event->kind == SIDEBAND_SWITCH_OUT) {
-        history->switched_out = event->time;
+        /* The idle task, which may leave next, runs no user code. Without MTC, the last time
+         * before a thread's entry is that of the wake-up, while the CPU was still idle. */
+        history->switched_out = history->switched_out ? history->switched_out : event->time;
     } else if (event->kind == SIDEBAND_SWITCH_IN && event->cpu >= 0 && event->task.tid > 0) {
         /* Tracing starts, with its TSC packet, a little before the kernel writes this record. */
         vec_push(&history->owners,
@@ -167,13 +169,13 @@ static void take_packet(struct cutter *cutter, size_t offset, const struct pt_pa
 }
 
 /* The TSC in the PSB+ at an offset, or 0. */
-static uint64_t tsc_at_psb(struct pt_packet_decoder *decoder, size_t offset)
+static uint64_t tsc_at_psb(struct queue_reader *reader, size_t offset)
 {
     struct pt_packet packet;
 
-    pt_pkt_sync_set(decoder, offset + PSB_SIZE);
-    while (pt_pkt_next(decoder, &packet, sizeof(packet)) > 0 && packet.type != ppt_psbend &&
-           packet.type != ppt_psb) {
+    for (offset += PSB_SIZE; queue_reader_packet(reader, offset, &packet) &&
+                             packet.type != ppt_psbend && packet.type != ppt_psb;
+         offset += packet.size) {
         if (packet.type == ppt_tsc)
             return packet.payload.tsc.tsc;
     }
@@ -181,47 +183,41 @@ static uint64_t tsc_at_psb(struct pt_packet_decoder *decoder, size_t offset)
 }
 
 /* Snapshots of one ring may overlap, and what was in the previous one is left out. */
-static size_t first_new_psb(const struct cutter *cutter, struct pt_packet_decoder *decoder,
-                            size_t start, size_t end)
+static size_t first_new_psb(const struct cutter *cutter, struct queue_reader *reader, size_t start)
 {
-    const uint8_t *bytes = cutter->queue->bytes.items;
-    size_t offset = packets_find_psb(bytes, end, start);
+    size_t offset = queue_reader_find_psb(reader, start);
 
-    while (offset < end && cutter->file->info.snapshot_mode &&
-           tsc_at_psb(decoder, offset) - 1 < cutter->seen_tsc)
-        offset = packets_find_psb(bytes, end, offset + PSB_SIZE);
+    while (offset < reader->end && cutter->file->info.snapshot_mode &&
+           tsc_at_psb(reader, offset) - 1 < cutter->seen_tsc)
+        offset = queue_reader_find_psb(reader, offset + PSB_SIZE);
     return offset;
 }
 
 /* Bytes that follow each other with no loss. */
 static void cut_part(struct cutter *cutter, size_t start, size_t end)
 {
-    const uint8_t *bytes = cutter->queue->bytes.items;
-    struct pt_config config = packets_config(NULL, bytes, end);
-    struct pt_packet_decoder *decoder = memory_check(pt_pkt_alloc_decoder(&config));
-    size_t offset = first_new_psb(cutter, decoder, start, end);
+    struct queue_reader reader = {cutter->queue, .end = end};
+    size_t offset = first_new_psb(cutter, &reader, start);
 
     cutter->timing = (struct timing){0};
     cutter->mode = ptem_64bit;
     cutter->in_user_space = false;
     cutter->has_owner = false;
     vec_push(&cutter->pieces->list, (struct piece){cutter->queue, offset, .follows_loss = start});
-    pt_pkt_sync_set(decoder, offset);
     while (offset < end) {
         struct pt_packet packet;
 
-        if (pt_pkt_next(decoder, &packet, sizeof(packet)) > 0) {
+        if (queue_reader_packet(&reader, offset, &packet)) {
             take_packet(cutter, offset, &packet);
             offset += packet.size;
         } else {
-            offset = packets_find_psb(bytes, end, offset + 1);
-            pt_pkt_sync_set(decoder, offset);
+            offset = queue_reader_find_psb(&reader, offset + 1);
         }
     }
     vec_last(&cutter->pieces->list)->end = end;
     cutter->pieces->list.count -= !cutter->has_owner;
     cutter->seen_tsc = MAX(cutter->seen_tsc, current_tsc(cutter));
-    pt_pkt_free_decoder(decoder);
+    queue_reader_free(&reader);
 }
 
 static int compare_offsets(const void *a, const void *b)
@@ -238,17 +234,17 @@ static void cut_queue(struct cutter *cutter)
 
     vec_append(&ends, queue->breaks.items, queue->breaks.count);
     vec_each (offset, &cutter->history->truncations) {
-        if (*offset - queue->origin < queue->bytes.count - last_break)
+        if (*offset - queue->origin < queue->size - last_break)
             vec_push(&ends, *offset - queue->origin + last_break);
     }
-    vec_push(&ends, queue->bytes.count);
+    vec_push(&ends, queue->size);
     vec_sort(&ends, compare_offsets);
     vec_each (end, &ends) {
         if (*end > start)
             cut_part(cutter, start, *end);
         start = *end;
     }
-    cutter->pieces->bytes += queue->bytes.count;
+    cutter->pieces->bytes += queue->size;
     vec_free(&ends);
 }
 

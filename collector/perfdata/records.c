@@ -204,6 +204,7 @@ static struct perf_queue *queue_for(struct parser *parser, const struct perf_aux
 
     if (!map_get(&parser->queue_numbers, record->queue, 0)) {
         vec_push(&file->queues, (struct perf_queue){
+                                    .input = parser->input,
                                     .cpu = record->cpu,
                                     .tid = record->tid,
                                     .origin = record->offset,
@@ -222,18 +223,20 @@ static void add_packets(struct parser *parser, struct bytes body, struct bytes *
 
     struct bytes packets = split_off(records, record.size);
     struct perf_queue *queue = queue_for(parser, &record);
-    uint64_t held = queue->bytes.count - perf_queue_last_break(queue);
+    size_t start = queue->size;
+    uint64_t held = start - perf_queue_last_break(queue);
     uint64_t padding = queue->origin + held - record.offset;
 
     /* Some writers leave every offset 0, and perf takes their buffers as consecutive too. */
     if (parser->file->info.snapshot_mode || (record.offset && padding >= AUXTRACE_ALIGNMENT)) {
         if (held)
-            vec_push(&queue->breaks, queue->bytes.count);
+            vec_push(&queue->breaks, start);
         queue->origin = record.offset;
     } else if (record.offset) {
-        queue->bytes.count -= MIN(padding, held);
+        start -= MIN(padding, held);
     }
-    vec_append(&queue->bytes, packets.at, packets.size);
+    perf_queue_put(queue, start, packets.at, packets.size);
+    perf_input_note_read(parser->input, packets.size);
     parser->file->is_cut |= packets.size < record.size;
 }
 
@@ -283,6 +286,7 @@ bool parser_add_records(struct parser *parser, struct bytes records)
     struct bytes body;
 
     while (next_record(&records, &header, &body)) {
+        perf_input_note_read(parser->input, header.size);
         if (header.type >= PERF_TOOL_ATTR) {
             add_tool_record(parser, header, body, &records);
             continue;

@@ -2,6 +2,7 @@
 
 import random
 import re
+import struct
 
 import perf_files as pf
 import pytest
@@ -69,7 +70,8 @@ def test_a_cpu_is_divided_among_its_threads(box, parts):
     for turn, time in enumerate(starts):
         records.append(pf.switch(PID + turn % 2, time - 2, 0, pf.SWITCH_OUT))
         records.append(pf.switch(PID + 1 - turn % 2, time - 1, 0))
-    import_records(box, mappings, [*records, pf.auxtrace(packets, -1, cpu=0)], per_cpu=True)
+    trace = pf.auxtrace(packets, -1, cpu=0)
+    import_records(box, mappings, [*records, trace], per_cpu=True)
     ours = by_thread(history(box))
 
     assert len(starts) > 10 and len(ours) == 2 and sum(map(len, ours.values())) == len(steps)
@@ -77,6 +79,15 @@ def test_a_cpu_is_divided_among_its_threads(box, parts):
     assert box.json("trace", "stats")["instructions"] == len(steps)
     box.ipcprof("export", "--format=perf", "-o", "out.data")
     assert ours == perf_by_thread(box, "out.data")
+
+    # A CPU that wakes writes its TSC packet before the idle task has left.
+    del records[-2 * len(starts):]
+    for turn, time in enumerate(starts):
+        records += [pf.switch(PID + turn % 2, time - 2, 0, pf.SWITCH_OUT), pf.switch(0, time - 1, 0),
+                    pf.switch(0, time + 1, 0, pf.SWITCH_OUT),
+                    pf.switch(PID + 1 - turn % 2, time + 2, 0)]
+    import_records(box, mappings, [*records, trace], per_cpu=True)
+    assert by_thread(history(box)) == ours
 
 
 @pytest.mark.parametrize("pipe", [False, True])
@@ -86,6 +97,39 @@ def test_buffers_may_end_inside_a_packet(box, parts, pipe):
                                    for at in range(0, len(packets), 101)], pipe=pipe)
 
     assert addresses(history(box)) == steps
+
+
+def test_memory_does_not_grow_with_the_trace(box, parts):
+    steps, mappings, packets, _ = parts
+    # Padding makes it long but quick, and its odd length moves the packets across every boundary.
+    copy = packets + bytes(20_011)
+
+    def peak_kib(copies, *command):
+        stream = copy * copies
+        buffers = [pf.auxtrace(stream[at:at + 100_003], PID, offset=at)
+                   for at in range(0, len(stream), 100_003)]
+        (box.path / "in.data").write_bytes(pf.perf_data([pf.mmap(PID, *one) for one in mappings] +
+                                                        buffers))
+        box.run(require("/usr/bin/time"), "-o", "peak", "-f", "%M", *command)
+        stats = box.json("trace", "stats")
+        assert (stats["instructions"], stats["gaps"]) == (copies * len(steps), 0)
+        return int((box.path / "peak").read_text())
+
+    short = peak_kib(400, box.binary, "import", "in.data")
+    long = peak_kib(1600, "sh", "-c", "cat in.data | ipcprof import -")
+    assert long - short < 1200 * len(copy) / 1024 / 2
+
+
+def test_instructions_that_capstone_lacks_are_disassembled(box):
+    kmovd, unknown = bytes.fromhex("c5fb93c0"), bytes.fromhex("0f04")
+    program = box.program("trace_scenes").read_bytes()
+    entry, = struct.unpack_from("<Q", program, 24)
+    (box.path / "code").write_bytes(program[:entry] + kmovd + unknown + program[entry + 6:])
+    packets = (pf.PSB + b"\x02\x23\x99\x01\xd1" + struct.pack("<Q", entry) + b"\xdd" +
+               struct.pack("<Q", entry + 6) + b"\x01")
+    import_records(box, [(0, len(program), 0, box.path / "code")], [pf.auxtrace(packets, PID)])
+
+    assert [line["text"] for line in history(box)] == ["kmovd %k0, %eax", ".byte 0x0f, 0x04"]
 
 
 def test_snapshots_that_overlap_count_once(box, parts):
