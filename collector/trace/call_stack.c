@@ -172,6 +172,16 @@ static void take_return(struct call_stack *stack, const struct block *block,
         take_jump(stack, block, true, moment);
 }
 
+/* A retpoline calls into the middle of its own function, which is no new call of that. Code with no
+ * symbols has no known entries. */
+static enum entry_kind entry_by_call(struct call_stack *stack, const struct block *block)
+{
+    return !block->is_entry && stack->frames.count && top(stack)->function == block->function &&
+                   stack->code->functions.items[block->function].size
+               ? ENTRY_SEEN
+               : ENTRY_CALL;
+}
+
 /* The thread goes from the last block to this one. */
 static inline void take_branch(struct call_stack *stack, const struct block *block,
                                struct trace_moment moment)
@@ -179,8 +189,8 @@ static inline void take_branch(struct call_stack *stack, const struct block *blo
     uint8_t kind = stack->last_kind;
 
     if (kind == BLOCK_CALL || kind == BLOCK_INDIRECT_CALL)
-        push(stack, (struct stack_frame){stack->last_end, block->function, FRAME_PLAIN}, ENTRY_CALL,
-             moment);
+        push(stack, (struct stack_frame){stack->last_end, block->function, FRAME_PLAIN},
+             entry_by_call(stack, block), moment);
     else if (kind == BLOCK_RETURN)
         take_return(stack, block, moment);
     else

@@ -1,5 +1,6 @@
 #include "collector/trace/listing.h"
 
+#include <Zydis/Zydis.h>
 #include <capstone.h>
 #include <stdio.h>
 
@@ -70,7 +71,24 @@ static const char *target_of(const struct listing *listing, const cs_insn *decod
     return function != instruction->function && found->size ? found->name : NULL;
 }
 
-/* What capstone does not know, such as some of AVX-512, is given as bytes. */
+/* Capstone 4 lacks much of AVX-512, which the C library's string functions use. */
+static void disassemble_with_zydis(const struct traced_instruction *instruction,
+                                   const uint8_t *bytes, size_t size, char *text, size_t capacity)
+{
+    ZydisMachineMode mode = instruction->mode == ptem_64bit ? ZYDIS_MACHINE_MODE_LONG_64
+                                                            : ZYDIS_MACHINE_MODE_LONG_COMPAT_32;
+    ZydisDisassembledInstruction decoded;
+
+    if (ZYAN_SUCCESS(ZydisDisassembleATT(mode, instruction->address, bytes, size, &decoded)) &&
+        decoded.info.length == size) {
+        snprintf(text, capacity, "%s", decoded.text);
+        return;
+    }
+    snprintf(text, capacity, ".byte");
+    for (size_t i = 0; i < size; i++)
+        sprintf(text + strlen(text), "%s0x%02x", i ? ", " : " ", bytes[i]);
+}
+
 static void disassemble(struct listing *listing, const struct traced_instruction *instruction,
                         struct listed_instruction *listed)
 {
@@ -79,7 +97,7 @@ static void disassemble(struct listing *listing, const struct traced_instruction
     size_t size =
         source->read(source, instruction->address, bytes, MIN(instruction->size, sizeof(bytes)));
     cs_insn *decoded = NULL;
-    char text[256] = ".byte";
+    char text[256];
 
     cs_option(listing->disassembler, CS_OPT_MODE,
               instruction->mode == ptem_64bit ? CS_MODE_64 : CS_MODE_32);
@@ -91,8 +109,7 @@ static void disassemble(struct listing *listing, const struct traced_instruction
                  decoded->op_str[0] ? " " : "", decoded->op_str);
         listed->target = target_of(listing, decoded, instruction);
     } else {
-        for (size_t i = 0; i < size; i++)
-            sprintf(text + strlen(text), "%s0x%02x", i ? ", " : " ", bytes[i]);
+        disassemble_with_zydis(instruction, bytes, size, text, sizeof(text));
     }
     if (count)
         cs_free(decoded, count);

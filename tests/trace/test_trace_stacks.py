@@ -50,6 +50,13 @@ def test_generated_code_is_a_gap_that_keeps_the_stack(box):
     assert len(instructions) == len(steps) - 5 and addresses(instructions)[-5:] == steps[-5:]
 
 
+def test_a_call_into_the_middle_of_the_same_function_is_no_call_of_it(box):
+    trace(box, box.program("trace_scenes"), "scene_retpoline")
+    calls = {row["name"]: row["calls"] for row in box.json("trace", "stats")["functions"]}
+
+    assert (calls["retpoline"], calls["leaf"]) == (1, 1)
+
+
 def test_recursion_counts_once_in_a_total(box):
     steps = trace(box, box.program("trace_scenes"), "scene_recursion")
     functions = {row["name"]: row for row in box.json("trace", "stats")["functions"]}
