@@ -9,7 +9,10 @@ enum {
 };
 
 struct gate_request {
-    uint64_t ticks; /* when the window began. The thread has been waiting since. */
+    uint64_t ticks; /* since when the thread has been waiting */
+    /* If not 0, the gate was shut when the window began at this time, and the thread gives it up.
+     */
+    uint64_t missed_since;
     int32_t own_tid;
     uint32_t unused;
 };

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -25,8 +26,8 @@ struct open_window {
 struct gate {
     uint32_t generation; /* of the process that the rest belongs to */
     bool has_descriptor;
-    bool stays_open;
-    bool busy; /* a signal handler must leave it alone */
+    volatile bool stays_open;
+    bool busy; /* a signal handler may only give it up */
     int fd;
     uint64_t event_id;
     unsigned depth;
@@ -47,10 +48,18 @@ static void give_back(void *unused)
     gate.has_descriptor = false;
 }
 
-static void borrow(const struct event *event)
+/* Returns a descriptor, or -1. Signals wait, as a handler's window would be missed meanwhile. */
+static int ask(int64_t missed_since)
 {
-    struct gate_request asked = {
-        .ticks = (uint64_t)(event->time ? event->time : ipcprof_agent_now()), .own_tid = gettid()};
+    sigset_t all;
+    sigset_t before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+
+    struct gate_request asked = {.ticks = (uint64_t)ipcprof_agent_now(),
+                                 .missed_since = (uint64_t)missed_since,
+                                 .own_tid = gettid()};
     char answer;
     struct agent_request request = {
         .topic = TOPIC_TRACER,
@@ -63,12 +72,27 @@ static void borrow(const struct event *event)
     };
 
     ipcprof_agent_request(&request);
-    gate.fd = request.answer_fd;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return request.answer_fd;
+}
+
+/* The window has begun behind a shut gate. The collector shows that as a gap, and traces the thread
+ * all the time from now on, so that its later windows are whole. */
+static void give_up(const struct event *event)
+{
+    gate.stays_open = true;
+    ask(event->time ? event->time : ipcprof_agent_now());
+}
+
+static void borrow(void)
+{
+    gate.fd = ask(0);
     gate.has_descriptor = gate.fd >= 0;
-    gate.stays_open = !gate.has_descriptor;
     if (gate.has_descriptor) {
         ioctl(gate.fd, PERF_EVENT_IOC_ID, &gate.event_id);
         pthread_setspecific(thread_exit, &gate);
+    } else {
+        gate.stays_open = true;
     }
 }
 
@@ -92,8 +116,13 @@ static void open_window(const struct event *event)
     }
     gate.windows[gate.depth++] =
         (struct open_window){event->channel, event->id, closing_kind(event)};
-    if (gate.depth == 1 && (!gate.has_descriptor || ioctl(gate.fd, PERF_EVENT_IOC_ENABLE, 0) != 0))
-        borrow(event);
+    if (gate.depth > 1)
+        return;
+    /* Only a window that a tap reports afterwards comes with a time. */
+    if (event->time)
+        give_up(event);
+    else if (!gate.has_descriptor || ioctl(gate.fd, PERF_EVENT_IOC_ENABLE, 0) != 0)
+        borrow();
 }
 
 /* An end may belong to a window of another thread, or to one that began during a pause. */
@@ -106,19 +135,20 @@ static void close_window(const struct event *event)
             window->id != event->id)
             continue;
         gate.windows[i] = gate.windows[--gate.depth];
-        if (!gate.depth && gate.has_descriptor)
-            ioctl(gate.fd, PERF_EVENT_IOC_DISABLE, 0);
+        if (gate.depth || !gate.has_descriptor)
+            return;
+        ioctl(gate.fd, PERF_EVENT_IOC_DISABLE, 0);
+        /* A signal handler may have given the gate up just before that. */
+        if (gate.stays_open)
+            ioctl(gate.fd, PERF_EVENT_IOC_ENABLE, 0);
         return;
     }
 }
 
 static void at_edge(void (*act)(const struct event *), const struct event *event)
 {
-    int saved_errno = errno;
     uint32_t generation = ipcprof_agent_generation();
 
-    if (gate.busy)
-        return;
     gate.busy = true;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 
@@ -132,17 +162,26 @@ static void at_edge(void (*act)(const struct event *), const struct event *event
 
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     gate.busy = false;
-    errno = saved_errno;
 }
 
 static void begin(const struct event *event)
 {
-    at_edge(open_window, event);
+    int saved_errno = errno;
+
+    if (!gate.busy)
+        at_edge(open_window, event);
+    else if (!gate.stays_open)
+        give_up(event);
+    errno = saved_errno;
 }
 
 static void end(const struct event *event)
 {
-    at_edge(close_window, event);
+    int saved_errno = errno;
+
+    if (!gate.busy)
+        at_edge(close_window, event);
+    errno = saved_errno;
 }
 
 __attribute__((constructor)) static void install(void)

@@ -257,6 +257,12 @@ bool capture_is_paused(const struct capture *capture)
     return capture->guests.resumed == INT64_MAX;
 }
 
+static void pause_tracer(const struct windows *windows, bool paused)
+{
+    if (windows->tracer && windows->tracer->set_paused)
+        windows->tracer->set_paused(windows->tracer_state, paused);
+}
+
 void capture_set_paused(struct capture *capture, bool paused)
 {
     struct guests *guests = &capture->guests;
@@ -267,6 +273,7 @@ void capture_set_paused(struct capture *capture, bool paused)
         pass(capture, 0);
         note_pause(capture);
         guests->resumed = capture->feed.now.time;
+        pause_tracer(&capture->windows, false);
     }
     guests_set_switches(guests, !paused);
     if (capture->perf)
@@ -283,6 +290,8 @@ void capture_set_paused(struct capture *capture, bool paused)
             (*thread)->state = THREAD_UNKNOWN;
         }
     }
+    if (paused)
+        pause_tracer(&capture->windows, true);
 }
 
 struct capture_totals capture_totals(const struct capture *capture)

@@ -95,6 +95,8 @@ struct tracer {
 
     /* Ends each pass over the rings. Windows that began before `now` have nearly all been told. */
     void (*poll)(void *state, uint64_t now);
+    /* Follows the end of the last window before a pause, or comes before the first one after. */
+    void (*set_paused)(void *state, bool paused);
     /* Follows the last process: the last chance to defer. */
     void (*finish)(void *state);
 };

@@ -61,13 +61,19 @@ static void release_stream(struct pt_tracer *tracer, struct pt_thread *thread)
     pt_stream_close(&thread->stream);
 }
 
+/* Switches the stream off, which also shows its last packets. */
+static void flush(struct pt_tracer *tracer, struct pt_thread *thread)
+{
+    pt_stream_switch(&thread->stream, false);
+    read_stream(tracer, thread);
+}
+
 void pt_thread_close(struct pt_tracer *tracer, struct pt_thread *thread,
                      enum trace_gap_reason reason)
 {
     uint64_t now = kernel_ticks();
 
-    pt_stream_switch(&thread->stream, false);
-    read_stream(tracer, thread);
+    flush(tracer, thread);
     cutter_stop(thread->cutter, now, reason);
     release_stream(tracer, thread);
 }
@@ -226,8 +232,31 @@ void pt_thread_check_gate(struct pt_tracer *tracer, struct pt_thread *thread, ui
 
     uint64_t now = kernel_ticks();
     thread->gated = false;
-    pt_stream_switch(&thread->stream, false);
-    read_stream(tracer, thread);
+    flush(tracer, thread);
     cutter_stop(thread->cutter, thread->last_read >= window_start ? now : window_start, GAP_LATE);
     recover(tracer, thread, GAP_LATE);
+}
+
+void pt_thread_take_over(struct pt_tracer *tracer, struct pt_thread *thread, uint64_t since)
+{
+    thread->gated = false;
+    if (!thread->stream.size) {
+        start_stream(tracer, thread, make_room(tracer), 0);
+        return;
+    }
+    flush(tracer, thread);
+    cutter_stop(thread->cutter, MIN(since, kernel_ticks()), GAP_LATE);
+    recover(tracer, thread, GAP_LATE);
+}
+
+void pt_thread_set_paused(struct pt_tracer *tracer, struct pt_thread *thread, bool paused)
+{
+    uint64_t now = kernel_ticks();
+
+    if (!thread->stream.size)
+        return;
+    flush(tracer, thread);
+    cutter_stop(thread->cutter, now, GAP_LATE);
+    if (!paused)
+        recover(tracer, thread, GAP_LATE);
 }

@@ -42,6 +42,12 @@ void pt_thread_drain(struct pt_tracer *tracer, struct pt_thread *thread);
 void pt_thread_check_gate(struct pt_tracer *tracer, struct pt_thread *thread,
                           uint64_t window_start);
 
+/* The thread gives up its gate, which was shut for a window that began at `since`. */
+void pt_thread_take_over(struct pt_tracer *tracer, struct pt_thread *thread, uint64_t since);
+
+/* Switches its stream off or on again, if it has one. */
+void pt_thread_set_paused(struct pt_tracer *tracer, struct pt_thread *thread, bool paused);
+
 /* Flushes and closes an open stream. `reason` is that of any later gap. */
 void pt_thread_close(struct pt_tracer *tracer, struct pt_thread *thread,
                      enum trace_gap_reason reason);

@@ -104,6 +104,10 @@ static void lend_descriptor(void *state, struct tracer_request *request)
         return;
 
     struct pt_thread *thread = thread_for(tracer, request->process, request->pid, tid);
+    if (asked.missed_since) {
+        pt_thread_take_over(tracer, thread, asked.missed_since);
+        return;
+    }
     pt_thread_start_for_gate(tracer, thread, asked.ticks);
     if (machine_is_sandboxed(request->pid, tid)) {
         shipper_notice(tracer->shipper, request->process,
@@ -127,6 +131,14 @@ static void poll_threads(void *state, uint64_t now)
             pt_thread_start_if_due(tracer, thread, now);
         cutter_poll(thread->cutter, now);
     }
+}
+
+static void set_paused(void *state, bool paused)
+{
+    struct pt_tracer *tracer = state;
+
+    vec_each (entry, &tracer->threads)
+        pt_thread_set_paused(tracer, *entry, paused);
 }
 
 static void remap(void *state, struct workspace *workspace, uint32_t process, int64_t time)
@@ -193,6 +205,7 @@ const struct tracer pt_tracer = {
     .request = lend_descriptor,
     .process_end = process_end,
     .poll = poll_threads,
+    .set_paused = set_paused,
     .remap = remap,
     .finish = finish,
 };

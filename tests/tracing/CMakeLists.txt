@@ -3,7 +3,7 @@ ipcprof_unit_test(pt_budget USES ipcprof_tracing)
 
 # Bound at start-up and without tail calls, so that few steps are spent outside the scenes.
 ipcprof_test_program(pt_scenes SOURCES scenes.c FLAGS -fno-optimize-sibling-calls
-                     USES ipcprof ipcprof_ptmodel_cues -Wl,-z,now)
+                     USES ipcprof ipcprof_ptmodel_cues -Wl,-z,now,--export-dynamic)
 foreach(turns 3 5)
     add_library(pt_plugin_${turns} MODULE plugin.c)
     target_compile_definitions(pt_plugin_${turns} PRIVATE TURNS=${turns} NAME=plugin_${turns})

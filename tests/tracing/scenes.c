@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <ipcprof.h>
 #include <linux/filter.h>
+#include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -270,6 +271,81 @@ static void gate(void)
     window("again", after);
 }
 
+static void reported_afterwards(void)
+{
+    struct event event = {
+        .kind = EVENT_WINDOW_BEGIN, .name = ipcprof_intern("tap"), .time = ipcprof_agent_now()};
+
+    between();
+    ipcprof_agent_emit(&event);
+    after();
+    ipcprof_window_end();
+}
+
+/* The argument, if any, leaves out the window that gets the thread its descriptor. */
+static void afterwards(void)
+{
+    if (!arguments[0])
+        window("first", before);
+    reported_afterwards();
+    reported_afterwards();
+}
+
+static void open_in_handler(int number)
+{
+    (void)number;
+    window("handler", between);
+}
+
+static int signal_at; /* 1: just before the gate next shuts; 2: just after */
+
+/* The gate calls this one in place of the C library's. */
+__attribute__((visibility("default"))) int ioctl(int fd, unsigned long request, void *argument)
+{
+    int when = request == PERF_EVENT_IOC_DISABLE ? signal_at : 0;
+
+    signal_at -= when;
+    if (when == 1)
+        raise(SIGUSR1);
+    int result = ((__typeof__(ioctl) *)dlsym(RTLD_NEXT, "ioctl"))(fd, request, argument);
+    if (when == 2)
+        raise(SIGUSR1);
+    return result;
+}
+
+static void interrupted_switch(void)
+{
+    signal(SIGUSR1, open_in_handler);
+    signal_at = (int)strtol(arguments[0], NULL, 10);
+    window("first", before);
+    window("last", after);
+    expect(!signal_at);
+}
+
+/* The argument is the ipcprof command. */
+static void control(char *action)
+{
+    int status;
+
+    if (fork() == 0) {
+        unsetenv("LD_PRELOAD");
+        execl(arguments[0], "ipcprof", "ctl", action, NULL);
+        _exit(1);
+    }
+    expect(wait(&status) > 0 && status == 0);
+}
+
+static void paused(void)
+{
+    warm_up();
+    window("first", before);
+    control("pause");
+    expect(!cue_model(CUE_NONE));
+    window("hidden", between);
+    control("resume");
+    window("last", after);
+}
+
 static size_t count_descriptors(void)
 {
     DIR *folder = opendir("/proc/self/fd");
@@ -361,6 +437,9 @@ int main(int argc, char **argv)
         {"plugins", plugins},
         {"exec", exec},
         {"gate", gate},
+        {"afterwards", afterwards},
+        {"interrupted-switch", interrupted_switch},
+        {"paused", paused},
         {"visitors", visitors},
         {"close", close_everything},
         {"sandboxed", sandboxed},

@@ -210,6 +210,25 @@ def test_the_gate_is_open_exactly_during_the_threads_own_windows(box):
     assert "outside" not in functions(recording.history("--whole"))
 
 
+@pytest.mark.parametrize("scene", [[], ["cold"]])
+def test_a_window_that_is_reported_afterwards_is_a_gap_once_and_then_whole(box, scene):
+    recording = Recording(box, "afterwards", *scene, flags=GATE)
+    assert recording.gaps == {"late": 1}
+    assert recording.calls["after"] == 2 and 40 + 10 <= recording.calls["leaf"] <= 40 + 10 + 3
+
+
+@pytest.mark.parametrize("moment", [1, 2], ids=["before", "after"])
+def test_a_signal_handler_may_open_a_window_while_the_gate_shuts(box, moment):
+    recording = Recording(box, "interrupted-switch", moment, flags=GATE)
+    assert recording.gaps.keys() <= {"late"}
+    assert recording.calls["leaf"] == 3 + 40 + 5
+
+
+def test_tracing_stops_during_a_pause(box):
+    recording = Recording(box, "paused", box.binary, flags=["--trace-only=*st"])
+    assert not recording.gaps and recording.calls["leaf"] == 3 + 5
+
+
 def test_the_gate_returns_its_descriptor_when_a_thread_ends(box):
     assert Recording(box, "visitors", flags=GATE).calls["before"] == 4
 
