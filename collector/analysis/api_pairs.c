@@ -133,13 +133,35 @@ void api_take_loss(void *state, const struct loss *loss)
     api->has_losses = true;
 }
 
+/* The message was sent, and its call began, no later than it was received. */
+static void settle_late_send(struct api *api, const struct doubt *doubt)
+{
+    struct event sent = doubt->event;
+
+    sent.time = message_first_seen(message_at(api, doubt->other));
+    sent.flags |= EVENT_INFERRED;
+    link_merge(api->linker, doubt->message, doubt->other);
+
+    struct message *message = message_at(api, doubt->message);
+    uint32_t parent = message->parent;
+
+    link_phase(api->linker, doubt->message, PHASE_SEND, &sent);
+    message->parent = parent;
+    if (message->call) {
+        api->model->windows.items[message->call].start = sent.time;
+        api->model->windows.items[message->call].flags |= WINDOW_INFERRED;
+    }
+}
+
 static void settle_doubt(struct api *api, const struct doubt *doubt)
 {
     const struct channel *channel = find_channel(api, doubt->event.channel);
 
     if (!channel || channel->reuses_ids)
         return;
-    if (doubt->event.kind == EVENT_CALL_END)
+    if (doubt->event.kind == EVENT_SEND || doubt->event.kind == EVENT_CALL_BEGIN)
+        settle_late_send(api, doubt);
+    else if (doubt->event.kind == EVENT_CALL_END)
         link_call_end(api->linker, doubt->message, &doubt->event);
     else if (doubt->event.kind == EVENT_HANDLE_END)
         link_handle_end(api->linker, doubt->message, &doubt->event);

@@ -2,7 +2,7 @@
  *
  * Pairs are reused, so a loss may hide the end of one message and the start of the next. A link
  * across a loss is therefore only a doubt, which is settled at the end: it holds if the channel's
- * ids never did anything but rise. */
+ * ids never did anything but rise. So is a link to a send that was marked after its receipt. */
 #pragma once
 
 #include "collector/analysis/api_overlap.h"
@@ -29,11 +29,13 @@ struct api {
     struct map handlers;
     struct map transfers;
     struct map overlaps;    /* pair -> struct overlap */
+    struct map unsent;      /* channel -> the last request that was received with no send seen */
     struct map channel_ids; /* channel -> index + 1 */
     VEC(struct channel) channels;
 
     VEC(struct doubt) doubts;
-    int64_t *loss_ends; /* by process; entry 0 is for gaps */
+    uint32_t *last_handled; /* by thread */
+    int64_t *loss_ends;     /* by process; entry 0 is for gaps */
     int64_t last_loss_end;
     int64_t now;
     bool has_losses;

@@ -9,6 +9,16 @@ static uint64_t thread_key(const struct event *event)
     return event->channel ^ hash_words(event->thread, 0);
 }
 
+/* A host that marks a send after its write can be overtaken by the receiver. After a loss, a
+ * receipt with no send is more likely that of an earlier message. */
+static void note_late_send(struct api *api, uint32_t id, const struct event *event)
+{
+    uint32_t received = (uint32_t)map_take(&api->unsent, event->channel, 0);
+
+    if (received && !api->has_losses && message_at(api, received)->seqno == (int64_t)event->id)
+        vec_push(&api->doubts, (struct doubt){id, received, *event});
+}
+
 static void take_send(struct api *api, const struct event *event)
 {
     uint32_t id = api_add(api, MESSAGE_ASYNC, event);
@@ -16,6 +26,7 @@ static void take_send(struct api *api, const struct event *event)
     struct overlap *overlap = api_find_overlap(api, event);
 
     api_note_id(api, event);
+    note_late_send(api, id, event);
     link_phase(api->linker, id, PHASE_SEND, event);
     if (event->kind == EVENT_CALL_BEGIN) {
         link_call_begin(api->linker, id, event);
@@ -110,6 +121,8 @@ static uint32_t find_request(struct api *api, uint32_t id, const struct event *e
 
     if (fits)
         vec_push(&api->doubts, (struct doubt){id, other, *event});
+    else
+        map_put(&api->unsent, event->channel, 0, other);
     map_put(&api->latest, event->channel, event->id, other);
     return other;
 }
@@ -161,13 +174,28 @@ static void take_handle_end(struct api *api, const struct event *event)
         return;
     }
     link_handle_end(api->linker, id, event);
+    api->last_handled[event->thread] = id;
     if (!message->call && !(message->partner && message->sender))
         api_retire(api, id, event);
 }
 
+/* The request that a thread is handling on the event's pair. A reply that is marked after its write
+ * may instead be to the thread's last, whose caller has gone on and may have used the pair again.
+ */
+static uint32_t find_handled(const struct api *api, const struct event *event)
+{
+    uint32_t open = (uint32_t)map_get(&api->handlers, thread_key(event), event->id);
+    uint32_t id = api->last_handled[event->thread];
+    const struct message *last = message_at(api, id);
+
+    if (open || last->channel != event->channel || last->seqno != (int64_t)event->id)
+        return open;
+    return !api->has_losses && api_has_returned(api, last) ? id : 0;
+}
+
 static void take_reply(struct api *api, const struct event *event)
 {
-    uint32_t request = (uint32_t)map_get(&api->handlers, thread_key(event), event->id);
+    uint32_t request = find_handled(api, event);
     const struct message *handled = message_at(api, request);
     bool in_handler = request && !handled->partner &&
                       !api_lost_since(api, event->thread, handled->phases[PHASE_HANDLE]);
@@ -274,6 +302,7 @@ static void *create(struct linker *linker)
     api->linker = linker;
     api->model = link_model(linker);
     api->last_loss_end = TIME_UNKNOWN;
+    api->last_handled = memory_new(api->model->catalog->threads.count, sizeof(uint32_t));
     api->loss_ends = memory_new(processes, sizeof(*api->loss_ends));
     for (size_t process = 0; process < processes; process++)
         api->loss_ends[process] = TIME_UNKNOWN;
@@ -301,10 +330,12 @@ static void finish(void *state)
     map_free(&api->calls);
     map_free(&api->handlers);
     map_free(&api->transfers);
+    map_free(&api->unsent);
     map_free(&api->channel_ids);
     vec_free(&api->retired);
     vec_free(&api->channels);
     vec_free(&api->doubts);
+    free(api->last_handled);
     free(api->loss_ends);
     free(api);
 }

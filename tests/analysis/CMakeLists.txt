@@ -1,4 +1,5 @@
 ipcprof_unit_test(linking SOURCES story.c USES ipcprof_analysis)
+ipcprof_unit_test(pairs SOURCES story.c USES ipcprof_analysis)
 ipcprof_unit_test(explain SOURCES story.c USES ipcprof_analysis)
 ipcprof_unit_test(findings SOURCES story.c USES ipcprof_analysis)
 ipcprof_unit_test(figures SOURCES story.c USES ipcprof_analysis)
