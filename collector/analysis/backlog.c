@@ -9,7 +9,7 @@
 
 enum {
     DEEP_QUEUE = 32,
-    /* No one handler counts for more than this share of the wait. */
+    /* No one message counts for more than this share of the wait. */
     STALL_DIVISOR = 16
 };
 
@@ -79,17 +79,18 @@ static const struct window *find_longest_wait(const struct model *model, uint32_
     return longest;
 }
 
+/* A message costs the time until the thread takes the next, as work may lie outside the markers. */
 static void sum_handlers(const struct model *model, const struct window *last,
                          struct clearing *clearing)
 {
     const u32_vec *ids = &model->timelines.items[last->thread].windows;
     struct map times = {0};
     uint64_t most = 0;
+    int64_t next_start = last->start;
+    size_t first = timeline_windows_until(model, last->thread, last->start - clearing->wait);
 
-    for (size_t i = timeline_windows_until(model, last->thread, last->start - clearing->wait);
-         i < ids->count && model->windows.items[ids->items[i]].start < last->start; i++) {
+    for (size_t i = timeline_windows_until(model, last->thread, last->start - 1); i-- > first;) {
         const struct window *window = &model->windows.items[ids->items[i]];
-        int64_t ns = MIN(window->end - window->start, clearing->wait / STALL_DIVISOR);
 
         if (!is_queued_handler(model, window, last->start) || window->flags & WINDOW_STRETCHED)
             continue;
@@ -101,8 +102,9 @@ static void sum_handlers(const struct model *model, const struct window *last,
             most = count;
             clearing->commonest = window->message;
         }
-        clearing->busy += ns;
+        clearing->busy += MIN(next_start - window->start, clearing->wait / STALL_DIVISOR);
         clearing->handled++;
+        next_start = window->start;
     }
     map_free(&times);
 }

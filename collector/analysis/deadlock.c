@@ -214,19 +214,43 @@ static bool is_parent(const struct model *model, uint32_t process)
     return false;
 }
 
-/* Whether a thread is surely not the one that should take a stuck message. A launcher that does
- * not simply wait for its children passes only beside a chain of calls that was seen. */
+/* Whether a process has a stuck thread, and another process has one too. */
+static bool is_one_of_the_stuck(const struct search *search, uint32_t process)
+{
+    size_t own = 0;
+
+    vec_each (wait, &search->path)
+        own += model_process_of(search->model, wait->thread) == process;
+    return own && own < search->path.count;
+}
+
+/* Whether a thread is unlikely to be the one that should take a stuck message. Of those that never
+ * handled any, that holds for a stuck process's helpers, and for a launcher. */
 static bool is_bystander(const struct search *search, const struct wait *wait, bool has_chain)
 {
     const struct model *model = search->model;
+    uint32_t process = model_process_of(model, wait->thread);
     int syscall = wait->stack ? wait->stack->syscall : SYSCALL_NONE;
 
-    if (syscall == SYS_wait4 || syscall == SYS_waitid)
+    if (syscall_waits_for_child(syscall))
         return true;
     if (model->timelines.items[wait->thread].windows.count)
         return wait->stack && syscall_waits_for_input(syscall) &&
                !timeline_window_at(model, wait->thread, wait->stack->time) && has_chain;
-    return (has_chain || !wait->stack) && is_parent(model, model_process_of(model, wait->thread));
+    return is_one_of_the_stuck(search, process) ||
+           ((has_chain || !wait->stack || syscall_sleeps(syscall)) && is_parent(model, process));
+}
+
+/* A channel has one receiver, so threads that all wait on the same one wait for a third. */
+static bool share_a_channel(const struct search *search)
+{
+    const struct message *messages = search->model->messages.items;
+
+    vec_each (wait, &search->path) {
+        if (messages[wait->message].channel != messages[search->path.items->message].channel)
+            return false;
+    }
+    return true;
 }
 
 /* Threads may lock up on a channel's first message, before it has shown its receiver. They are
@@ -259,7 +283,7 @@ static void search_standstill(struct search *search, int64_t time)
     }
     vec_each (wait, &others)
         is_stuck = is_stuck && is_bystander(search, wait, has_chain);
-    if (is_stuck)
+    if (is_stuck && !share_a_channel(search))
         report(search, search->path.items, search->path.count, false);
     vec_free(&others);
 }

@@ -10,6 +10,8 @@ enum {
 
 static char *describe_unseen_peer(const struct model *model, const struct message *message)
 {
+    bool never_ended = message->call && model->windows.items[message->call].flags & WINDOW_OPEN;
+
     if (message->receiver) {
         return memory_format("it reached %s, but no handler was seen",
                              words_process(model, model_process_of(model, message->receiver)).text);
@@ -18,9 +20,10 @@ static char *describe_unseen_peer(const struct model *model, const struct messag
         return memory_format("the receiver, %s, is outside the recording",
                              catalog_text(model->catalog, message->peer));
     }
-    return memory_format("no receiver was seen: it is not instrumented, or %s",
+    return memory_format("no receiver was seen: it %sis not instrumented, or %s",
+                         never_ended ? "never took the message, " : "",
                          model_lost_events(model) ? "its events were lost"
-                                                  : "outside the recording");
+                                                  : "is outside the recording");
 }
 
 static const char *why_no_switches(const struct model *model)

@@ -56,6 +56,17 @@ bool syscall_waits_for_input(int syscall)
     }
 }
 
+bool syscall_waits_for_child(int syscall)
+{
+    return syscall == SYS_wait4 || syscall == SYS_waitid;
+}
+
+bool syscall_sleeps(int syscall)
+{
+    return syscall == SYS_nanosleep || syscall == SYS_clock_nanosleep || syscall == SYS_pause ||
+           syscall == SYS_rt_sigsuspend || syscall == SYS_rt_sigtimedwait;
+}
+
 bool syscall_writes(int syscall)
 {
     return syscall == SYS_write || syscall == SYS_writev || syscall == SYS_sendto ||

@@ -8,4 +8,6 @@ const char *syscall_name(int syscall);
 
 /* Whether an idle thread waits for messages in it, and whether a sender can be stuck in it. */
 bool syscall_waits_for_input(int syscall);
+bool syscall_waits_for_child(int syscall);
+bool syscall_sleeps(int syscall);
 bool syscall_writes(int syscall);

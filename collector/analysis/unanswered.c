@@ -27,6 +27,7 @@ struct hang {
     const struct message *message;
     const struct window *handler; /* the blank if there is none */
     uint32_t receiver;
+    bool is_guess; /* no message has shown that thread to be the receiver */
     enum progress_state state;
 };
 
@@ -79,6 +80,29 @@ static enum progress_state find_state(const struct hang *hang)
     return STATE_NEVER_TAKEN;
 }
 
+/* The one thread of another process that a channel's first message can have been for, or 0. */
+static uint32_t guess_receiver(const struct hang *hang)
+{
+    const struct model *model = hang->model;
+    uint32_t found = 0;
+
+    if (hang->state != STATE_NEVER_TAKEN || hang->message->framework != FRAMEWORK_API)
+        return 0;
+    for (uint32_t thread = 1; thread < model->catalog->threads.count; thread++) {
+        const struct timed_stack *stack =
+            timeline_blocked_at(model, thread, finding_last_moment(hang->call));
+
+        if (model_process_of(model, thread) == model_process_of(model, hang->call->thread) ||
+            model_thread_end(model, thread) < hang->call->start ||
+            (stack && syscall_waits_for_child(stack->syscall)))
+            continue;
+        if (found)
+            return 0;
+        found = thread;
+    }
+    return found;
+}
+
 static void add_whereabouts(sentence *text, const struct hang *hang, const struct witness *witness)
 {
     const struct model *model = hang->model;
@@ -123,8 +147,15 @@ static char *describe(const struct hang *hang, const struct witness *receiving)
                  units_duration(hang->call->end - hang->call->start).text);
     if (hang->state == STATE_UNKNOWN) {
         add_unknown_state(&text, hang);
-    } else if (hang->state == STATE_NEVER_TAKEN && !hang->receiver) {
+    } else if (!hang->receiver && hang->state == STATE_NEVER_TAKEN) {
         sentence_add(&text, "the receiver never took it, or is not instrumented");
+    } else if (hang->is_guess) {
+        sentence_add(&text, "the receiver never took it, or is not instrumented. It is probably %s",
+                     receiver.text);
+        if (hang->state == STATE_DIED)
+            sentence_add(&text, ", which died");
+        else
+            add_whereabouts(&text, hang, receiving);
     } else if (hang->state == STATE_NEVER_TAKEN) {
         sentence_add(&text, "the receiver never took it. That is %s", receiver.text);
         add_whereabouts(&text, hang, receiving);
@@ -173,6 +204,12 @@ static void consider(struct receivers *receivers, const struct window *call, fin
     hang.state = find_state(&hang);
     if (!is_hang(&hang))
         return;
+    if (!hang.receiver) {
+        hang.receiver = guess_receiver(&hang);
+        hang.is_guess = hang.receiver != 0;
+        if (receiver_died(&hang))
+            hang.state = STATE_DIED;
+    }
 
     int64_t last = MIN(finding_last_moment(call), model_thread_end(model, hang.receiver));
     struct witness caller = finding_witness(

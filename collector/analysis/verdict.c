@@ -60,6 +60,16 @@ static const struct hot_spot *find_spot(const struct writing *writing, bool in_h
     return NULL;
 }
 
+/* The largest spot of the cause that has a stack, or NULL. */
+static const struct hot_spot *find_seen_spot(const struct writing *writing)
+{
+    vec_each (spot, &writing->explanation->spots) {
+        if (spot->part == writing->explanation->cause && spot->stack)
+            return spot;
+    }
+    return NULL;
+}
+
 /* The calls that the largest part mostly waited for, or NULL. */
 static const struct nested_call *find_nested(const struct explanation *explanation)
 {
@@ -227,7 +237,7 @@ static void write_handler(struct writing *writing)
         break;
     case PART_HANDLER_BLOCKED:
         sentence_add(&writing->text, " was blocked for %s", time.text);
-        add_place(writing, spot, is_most ? " " : ", partly ");
+        add_place(writing, find_seen_spot(writing), is_most && spot->stack ? " " : ", partly ");
         break;
     case PART_HANDLER_PREEMPTED:
         sentence_add(&writing->text, " could run but had no CPU for %s", time.text);

@@ -1,4 +1,6 @@
 /* Where each finding begins, on stories that sit on either side of its rule. */
+#include <sys/syscall.h>
+
 #include "collector/analysis/findings.h"
 #include "collector/analysis/queues.h"
 #include "collector/analysis/words.h"
@@ -71,6 +73,16 @@ TEST(a_backlog_needs_handlers_that_cannot_keep_up)
     assert_string_equal(find(&story, 1000).text, "");
     tell_queue(&story, 500, 0.1);
     assert_string_equal(find(&story, 1000).text, "");
+}
+
+TEST(work_between_handlers_counts_towards_a_backlog)
+{
+    struct story story;
+
+    tell_queue(&story, 0, 2);
+    vec_each (event, &story.events)
+        event->time -= event->kind == EVENT_HANDLE_END ? MS(1.7) : 0;
+    assert_string_equal(find(&story, 1000).text, "backlog 99");
 }
 
 static void keep_depth(void *depths, uint32_t thread, int64_t time, uint32_t depth)
@@ -151,6 +163,58 @@ TEST(first_messages_deadlock_if_no_thread_is_left)
     assert_string_equal(find(&story, 1000).text, "unanswered 1 unanswered 1");
 }
 
+static void tell_sleep(struct story *story, uint32_t thread)
+{
+    story_switch(story, 1, thread, THREAD_BLOCKED);
+    story_sample(story, 200, thread, "main pause", SYS_pause);
+}
+
+TEST(helper_threads_and_launchers_do_not_hide_such_a_deadlock)
+{
+    struct story story;
+
+    tell_ring(&story, 3, 2, false);
+    tell_sleep(&story, 3);
+    story.catalog.threads.items[3].process = 1;
+    assert_string_equal(find(&story, 1000).text, "deadlock 2 unanswered 1 unanswered 1");
+    tell_ring(&story, 3, 2, false);
+    tell_sleep(&story, 3);
+    story.catalog.processes.items[1].parent = story.catalog.processes.items[2].parent = 3;
+    assert_string_equal(find(&story, 1000).text, "deadlock 2 unanswered 1 unanswered 1");
+}
+
+TEST(callers_on_one_channel_do_not_wait_for_each_other)
+{
+    struct story story;
+
+    story_begin(&story, 2);
+    story_event(&story, 100, 1, EVENT_CALL_BEGIN, 7, 1, "Get");
+    story_event(&story, 100, 2, EVENT_CALL_BEGIN, 7, 2, "Get");
+    assert_string_equal(find(&story, 1000).text, "unanswered 1 unanswered 1");
+}
+
+TEST(the_only_other_thread_is_the_likely_receiver_of_a_first_call)
+{
+    for (int dies = 0; dies <= 1; dies++) {
+        struct story story;
+
+        tell_ring(&story, 2, 1, false);
+        tell_sleep(&story, 2);
+        if (dies)
+            story.catalog.threads.items[2].end = MS(300);
+
+        finding_list findings = findings_collect(story_end(&story, 1000), NULL);
+
+        assert_int_equal(findings.count, 1);
+        assert_string_equal(findings.items[0].state, dies ? "died" : "never_taken");
+        assert_non_null(
+            strstr(findings.items[0].text, dies ? "probably p2 (pid 102), which died"
+                                                : "probably p2 (pid 102), blocked in pause"));
+        findings_free(&findings);
+        story_free(&story);
+    }
+}
+
 TEST(a_deadlock_that_a_timeout_broke_is_found)
 {
     struct story story;
@@ -166,11 +230,15 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_many_short_calls_in_a_row_are_chatty),
         cmocka_unit_test(a_backlog_needs_handlers_that_cannot_keep_up),
+        cmocka_unit_test(work_between_handlers_counts_towards_a_backlog),
         cmocka_unit_test(queue_depth_rises_with_sends_and_falls_with_handlers),
         cmocka_unit_test(a_call_in_flight_at_the_end_is_no_hang),
         cmocka_unit_test(a_crash_in_the_handler_is_found_however_the_caller_takes_it),
         cmocka_unit_test(a_cycle_of_any_length_is_one_deadlock),
         cmocka_unit_test(first_messages_deadlock_if_no_thread_is_left),
+        cmocka_unit_test(helper_threads_and_launchers_do_not_hide_such_a_deadlock),
+        cmocka_unit_test(callers_on_one_channel_do_not_wait_for_each_other),
+        cmocka_unit_test(the_only_other_thread_is_the_likely_receiver_of_a_first_call),
         cmocka_unit_test(a_deadlock_that_a_timeout_broke_is_found),
     };
 
