@@ -15,6 +15,14 @@
 /* Frames are written by name, so the libraries only need address ranges that do not overlap. */
 #define LIBRARY_SPACING (INT64_C(1) << 32)
 
+/* A counter's step is this long, unless that makes too many. */
+#define COUNTER_STEP MILLISECOND
+
+enum {
+    STEPS_OF_A_VALUE = 256,
+    MOST_STEPS = 4000,
+};
+
 struct frame_row {
     uint32_t location;
     enum category category;
@@ -119,7 +127,7 @@ static void write_marker_stack(struct json *json, const struct track *track, uin
     json_end_object(json);
 }
 
-/* This format's counters are drawn as rates, so a gauge is a series of markers with a graph. */
+/* A gauge's exact values, which its counter only samples. */
 static void write_gauge(struct json *json, struct thread_tables *tables, const struct gauge *gauge)
 {
     vec_each (point, &gauge->values) {
@@ -219,6 +227,36 @@ static void write_thread(struct gecko *gecko, const struct track *track)
     map_free(&tables.frame_rows);
 }
 
+/* The viewer draws this format's counters as count over time, and shows the count in the tooltip.
+ * Both are the gauge's level if its samples are evenly spaced. Each is the peak of its step. */
+static void write_counter(struct gecko *gecko, const struct gauge *gauge)
+{
+    struct json *json = gecko->json;
+    const struct counter_value *point = gauge->values.items;
+    int64_t steps = (int64_t)MIN(gauge->values.count * STEPS_OF_A_VALUE, MOST_STEPS);
+    int64_t step = MAX((gauge->end - point->time) / steps, COUNTER_STEP);
+
+    json_begin_object(json);
+    json_string(json_key(json, "name"), gauge->name);
+    json_string(json_key(json, "category"), "Gauge");
+    json_string(json_key(json, "description"), gauge->description);
+    begin_rows(json, "samples", "{\"time\":0,\"count\":1}");
+    for (int64_t time = point->time; time - step <= gauge->end; time += step) {
+        int64_t peak = point->value;
+
+        while (point < vec_last(&gauge->values) && point[1].time < time) {
+            point++;
+            peak = MAX(peak, point->value);
+        }
+        json_begin_array(json);
+        json_milliseconds(json, time);
+        json_int(json, peak);
+        json_end_array(json);
+    }
+    end_rows(json);
+    json_end_object(json);
+}
+
 static void write_libraries(struct json *json, const struct catalog *catalog)
 {
     for (uint32_t library = 1; library < catalog->libraries.count; library++) {
@@ -257,6 +295,13 @@ static size_t write_process(struct gecko *gecko, size_t first)
     begin_rows(json, "sources",
                "{\"id\":0,\"filename\":1,\"startLine\":2,\"startColumn\":3,\"sourceMapURL\":4}");
     end_rows(json);
+
+    json_begin_array(json_key(json, "counters"));
+    vec_each (gauge, &profile->gauges) {
+        if (model_process_of(profile->model, gauge->thread) == process)
+            write_counter(gecko, gauge);
+    }
+    json_end_array(json);
 
     json_begin_array(json_key(json, "threads"));
     while (next < profile->tracks.count && tracks[next].process == process)

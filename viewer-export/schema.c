@@ -23,7 +23,6 @@ struct marker_schema {
     const char *label;      /* in the chart and on the tooltip */
     const char *long_label; /* in the table, if it differs */
     const char *description;
-    const char *more; /* further keys, as JSON */
     bool has_parts;
     struct field fields[MOST_FIELDS];
 };
@@ -87,9 +86,8 @@ static const struct marker_schema schemas[] = {
     },
     {
         .type = "Counter",
-        .display = "[]",
+        .display = "[" IN_CHART "]",
         .label = "{marker.name}: {marker.data.value}",
-        .more = "\"graphs\":[{\"key\":\"value\",\"type\":\"bar\",\"color\":\"purple\"}]",
         .fields = {{"value", "Value", "integer"}},
     },
 };
@@ -131,8 +129,6 @@ static void write_schema(struct json *json, const struct marker_schema *schema,
     }
     if (schema->description)
         json_string(json_key(json, "description"), schema->description);
-    if (schema->more)
-        json_raw(json, schema->more);
 
     json_begin_array(json_key(json, fields_key));
     for (size_t i = 0; i < MOST_FIELDS && schema->fields[i].key; i++)

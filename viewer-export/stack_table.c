@@ -1,5 +1,7 @@
 #include "viewer-export/stack_table.h"
 
+#include "collector/analysis/words.h"
+
 /* The maps hold each row plus one, which makes an absent key come out as NO_ROW. */
 static uint32_t find_row(const struct map *map, uint32_t a, uint32_t b)
 {
@@ -34,6 +36,10 @@ static uint32_t add_row(struct stack_table *table, uint32_t caller, uint32_t fra
 static uint32_t add_leaf(struct stack_table *table, uint32_t row, uint32_t stack,
                          enum category category)
 {
+    /* An interposer is no part of the program's stack. A trace keeps all that ran. */
+    if (category == CATEGORY_SAMPLED && stack_without_probes(table->catalog, stack) != stack)
+        return row;
+
     struct frame_range range =
         frames_of(table, table->catalog->stacks.items[stack].frame, category);
 

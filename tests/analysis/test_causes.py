@@ -136,3 +136,10 @@ def test_lost_events_are_unknown_and_fail_a_budget(box):
     assert box.json("report")["lost_events"] > 0
     assert "lost" in box.ipcprof("report").stdout
     assert "lost" in box.ipcprof("check", "--budget", "Work:max<1h", status=1).stderr
+
+
+def test_no_stack_shows_an_interposer(box):
+    call = explain(box, "sleep")
+    profile = box.ipcprof("export", "-o", "-").stdout
+    assert "make_the_call" in call["stack"] and "tapped" not in " ".join(call["stack"])
+    assert "make_the_call (in" in profile and "(in libipcprof-preload" not in profile

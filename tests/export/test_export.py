@@ -78,7 +78,7 @@ def gauges(profile):
     found = {}
     for marker in profile.of_type("Counter"):
         found.setdefault(marker["name"], []).append((marker["startTime"], marker["data"]["value"]))
-    for counter in profile.raw.get("counters", []):
+    for counter in profile.raw["counters"] if not found else []:
         times, counts = counter["samples"]["time"], counter["samples"]["count"]
         levels = {time: sum(counts[:index + 1]) for index, time in enumerate(times[:-1])}
         found[counter["name"]] = list(levels.items())
@@ -93,6 +93,8 @@ def test_mozillas_loader_pairs_every_message_with_all_its_phases(story, form):
         (call,) = [m for m in markers if m["name"] == "Sync call" and m["data"]["name"] == "Query"]
         assert cli.stack(call) == ["recvmsg", "query", "on_click", "main"]
         assert cli.collisions() == 0
+        assert {counter["label"] for counter in cli.query("counter", "list")["counters"]} == \
+            {"Tabs", "Queue depth: logger"}
     assert sorted(ends for _, *ends in pairs(markers).values()) == \
         [[100, 200]] * 2 + [[100, 300]] * 3 + [[101, 201]] + [[200, 100]] * 2
     (sent,) = [m for m in markers if m["name"] == "SyncIPCOut" and m["data"].get("sendEndTime")]
@@ -143,6 +145,15 @@ def test_counters_and_queue_depths_are_tracks(story, form):
     assert gauges(export(story, form)) == {
         "Tabs": [(6, 10), (7, 25), (90, 5)],
         "Queue depth: logger": [(75, 1), (76, 2), (77, 3), (82, 2), (83, 1), (84, 0)]}
+
+
+def test_a_gecko_counter_has_the_peak_of_each_even_step(story):
+    raw = export(story, "gecko").raw
+    counters = {counter["name"]: counter["samples"]["data"]
+                for process in [raw, *raw["processes"]] for counter in process["counters"]}
+    assert counters["Queue depth: logger"][:11] == \
+        [[75 + step, depth] for step, depth in enumerate([1, 1, 2, 3, 3, 3, 3, 3, 3, 2, 1])]
+    assert counters["Queue depth: logger"][-1][1] == 0 and counters["Tabs"][-1][1] == 5
 
 
 @both_formats
