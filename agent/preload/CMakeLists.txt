@@ -3,6 +3,14 @@ add_library(ipcprof_tap INTERFACE)
 ipcprof_expose_headers(ipcprof_tap INTERFACE)
 target_link_libraries(ipcprof_tap INTERFACE ipcprof_markers ipcprof)
 
+# A message passes through many small functions with cold caches, so they are inlined across files.
+# Vectorised copies of fields that were just stored stall.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    set(tuning -flto=auto -fno-tree-slp-vectorize -fno-plt)
+    target_compile_options(ipcprof_tap INTERFACE ${tuning})
+    target_link_options(ipcprof_tap INTERFACE ${tuning})
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(ipcprof_preload SHARED ${sources})

@@ -1,6 +1,5 @@
 #include "agent/preload/descriptor.h"
 
-#include <errno.h>
 #include <sys/un.h>
 
 #include "agent/preload/registry.h"
@@ -10,13 +9,15 @@ _Static_assert(DESCRIPTOR_FIRST_STREAM + STREAM_CAPACITY <= UINT16_MAX,
 
 _Atomic uint16_t descriptor_table[DESCRIPTOR_LIMIT];
 
+static const char too_many[] = "too many sockets were open to look at them all";
+
 static atomic_uint seen_limit; /* every entry from here on is DESCRIPTOR_UNSEEN */
 
 /* Asking costs a system call, so plain I/O asks only once a vfork child has been seen on this
  * thread. Until such a child changes a descriptor, its I/O is as good as its parent's. */
 static AGENT_TLS bool saw_vfork_child;
 
-static bool in_vfork_child(void)
+static TAP_RARE bool in_vfork_child(void)
 {
     saw_vfork_child = ipcprof_agent_in_vfork_child();
     return saw_vfork_child;
@@ -48,11 +49,8 @@ static void note_seen(int fd)
 
 static void release(uint16_t entry)
 {
-    int saved_errno = errno;
-
     if (stream_of(entry))
         stream_release(stream_of(entry));
-    errno = saved_errno;
 }
 
 /* The table takes over the reference that comes with `entry`. */
@@ -63,7 +61,7 @@ static void set(int fd, uint16_t entry)
 }
 
 /* As set(), unless another thread has changed the entry. Returns what it is now. */
-static uint16_t change(int fd, uint16_t old, uint16_t entry)
+static TAP_RARE uint16_t change(int fd, uint16_t old, uint16_t entry)
 {
     note_seen(fd);
     if (atomic_compare_exchange_strong(&descriptor_table[fd], &old, entry)) {
@@ -74,13 +72,19 @@ static uint16_t change(int fd, uint16_t old, uint16_t entry)
     return old;
 }
 
-static uint16_t open_entry(int fd)
+static TAP_RARE uint16_t open_entry(int fd, bool is_foreign)
 {
-    struct stream *stream = stream_open(fd);
+    struct stream *stream = stream_open(fd, is_foreign);
 
     if (!stream)
-        tap_notice("preload", "too many sockets were open to look at them all", 1);
+        tap_notice("preload", too_many, 1);
     return entry_of(stream, DESCRIPTOR_IGNORED);
+}
+
+static void count_if_too_high(int fd)
+{
+    if (fd >= DESCRIPTOR_LIMIT && registry_state == REGISTRY_RUNNING)
+        tap_notice("preload", too_many, 1);
 }
 
 struct stream *descriptor_stream(int fd)
@@ -93,9 +97,11 @@ struct stream *descriptor_stream(int fd)
         return NULL;
     entry = descriptor_table[fd];
     if (entry == DESCRIPTOR_UNSEEN)
-        entry = change(fd, entry, open_entry(fd));
+        entry = change(fd, entry, open_entry(fd, true));
     if (stream_of(entry) && stream_of(entry)->finished)
-        entry = change(fd, entry, DESCRIPTOR_IGNORED);
+        entry =
+            change(fd, entry,
+                   stream_of(entry)->brought_descriptors ? DESCRIPTOR_COURIER : DESCRIPTOR_IGNORED);
     return stream_of(entry);
 }
 
@@ -109,8 +115,10 @@ uint64_t tap_inode(int fd)
 void descriptor_created(int fd, bool is_stream_socket)
 {
     registry_start();
+    if (is_stream_socket)
+        count_if_too_high(fd);
     if (is_followed(fd) && !in_vfork_child())
-        set(fd, is_stream_socket ? open_entry(fd) : DESCRIPTOR_IGNORED);
+        set(fd, is_stream_socket ? open_entry(fd, false) : DESCRIPTOR_IGNORED);
 }
 
 void descriptor_accepted(int fd)
@@ -127,19 +135,22 @@ void descriptor_duplicated(int from, int to)
 {
     struct stream *stream;
 
+    if (tap_inode(from))
+        count_if_too_high(to);
     if (from == to || !is_followed(to) || in_vfork_child())
         return;
     stream = descriptor_stream(from);
     set(to, entry_of(stream ? stream_share(stream) : NULL, DESCRIPTOR_IGNORED));
 }
 
-void descriptor_received(int fd)
+void descriptor_received(int courier, int fd)
 {
-    int saved_errno = errno;
+    struct stream *stream = is_followed(courier) ? stream_of(descriptor_table[courier]) : NULL;
 
+    if (stream)
+        stream->brought_descriptors = true;
     if (is_followed(fd) && !(saw_vfork_child && in_vfork_child()))
         set(fd, entry_of(stream_find(fd), DESCRIPTOR_UNSEEN));
-    errno = saved_errno;
 }
 
 void descriptor_connected(int fd, const struct sockaddr *address, socklen_t size)

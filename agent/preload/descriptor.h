@@ -7,11 +7,12 @@
 #include "agent/preload/stream.h"
 
 enum {
-    DESCRIPTOR_LIMIT = 65536, /* higher ones are not followed */
+    DESCRIPTOR_LIMIT = 1 << 20, /* the kernel's own, unless fs.nr_open is raised */
 
     DESCRIPTOR_UNSEEN = 0,
     DESCRIPTOR_IGNORED = 1,
-    DESCRIPTOR_FIRST_STREAM = 2, /* plus its index in the pool */
+    DESCRIPTOR_COURIER = 2,      /* no tap wants it, but it brings descriptors */
+    DESCRIPTOR_FIRST_STREAM = 3, /* plus its index in the pool */
 };
 
 extern __attribute__((visibility("hidden"))) _Atomic uint16_t descriptor_table[DESCRIPTOR_LIMIT];
@@ -32,7 +33,7 @@ struct stream *descriptor_stream(int fd);
 void descriptor_created(int fd, bool is_stream_socket);
 void descriptor_accepted(int fd);
 void descriptor_duplicated(int from, int to);
-void descriptor_received(int fd);
+void descriptor_received(int courier, int fd);
 
 void descriptor_connected(int fd, const struct sockaddr *address, socklen_t size);
 

@@ -125,3 +125,25 @@ EXPORTED void closefrom(int first)
     descriptor_closing(first > 0 ? (unsigned)first : 0, DESCRIPTOR_LIMIT);
     next_ready()->closefrom(first);
 }
+
+/* stdio closes its descriptor without passing through close(). */
+static void file_closing(FILE *file)
+{
+    int saved_errno = errno;
+    int fd = fileno_unlocked(file);
+
+    errno = saved_errno;
+    descriptor_closing((unsigned)fd, (unsigned)fd);
+}
+
+EXPORTED int fclose(FILE *file)
+{
+    file_closing(file);
+    return next_ready()->fclose(file);
+}
+
+EXPORTED int pclose(FILE *file)
+{
+    file_closing(file);
+    return next_ready()->pclose(file);
+}

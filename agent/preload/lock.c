@@ -4,11 +4,10 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/single_threaded.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
-#include "agent/agent.h"
+#include "agent/kernel.h"
+#include "agent/preload/tap.h"
 
 enum {
     FREE,
@@ -39,15 +38,16 @@ struct lock *lock_create(size_t count)
     return locks;
 }
 
-static bool wait_for(struct lock *lock)
+static TAP_RARE bool wait_for(struct lock *lock)
 {
     int interruptions = 0;
 
     while (atomic_exchange(&lock->state, AWAITED) != FREE) {
-        if (syscall(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, AWAITED, &patience) == 0 ||
-            errno == EAGAIN)
+        long result = kernel_call(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, AWAITED, &patience);
+
+        if (result == 0 || result == -EAGAIN)
             continue;
-        if (errno != EINTR || ++interruptions == MAX_INTERRUPTIONS)
+        if (result != -EINTR || ++interruptions == MAX_INTERRUPTIONS)
             return false;
     }
     return true;
@@ -88,6 +88,6 @@ void lock_release(struct lock *lock)
     if (__libc_single_threaded)
         atomic_store_explicit(&lock->state, FREE, memory_order_release);
     else if (atomic_exchange(&lock->state, FREE) == AWAITED)
-        syscall(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
+        kernel_call(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
     wanted = outer;
 }

@@ -3,12 +3,14 @@
 #include <dlfcn.h>
 #include <errno.h>
 
+#include "agent/preload/tap.h"
+
 struct next_functions next;
 
 #define FIND(name) next.name = dlsym(RTLD_NEXT, #name);
 
 /* Threads that race here store the same values. */
-void next_find(void)
+TAP_RARE void next_find(void)
 {
     int saved_errno = errno;
 

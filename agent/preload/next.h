@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdio.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -21,7 +23,8 @@ ssize_t __recvfrom_chk(int fd, void *buffer, size_t size, size_t room, int flags
     X(read) X(readv) X(recv) X(recvfrom) X(recvmsg) X(__read_chk) X(__recv_chk)                 \
     X(__recvfrom_chk) X(write) X(writev) X(send) X(sendto) X(sendmsg) X(socket) X(socketpair)   \
     X(connect) X(accept) X(accept4) X(dup) X(dup2) X(dup3) X(fcntl) X(fcntl64) X(close)         \
-    X(close_range) X(closefrom)
+    X(close_range) X(closefrom) X(fclose) X(pclose) X(recvmmsg) X(sendmmsg) X(sendfile)         \
+    X(sendfile64) X(splice)
 /* clang-format on */
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared. */

@@ -2,9 +2,8 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "agent/kernel.h"
 #include "agent/preload/lock.h"
 #include "agent/preload/registry.h"
 
@@ -23,7 +22,7 @@ static uint64_t socket_inode(int fd)
 {
     struct stat status = {0};
 
-    return syscall(SYS_fstat, fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+    return kernel_call(SYS_fstat, fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
 static struct lock *lock_of(const struct stream *stream)
@@ -37,13 +36,14 @@ bool stream_start(void)
     return locks != NULL;
 }
 
-struct stream *stream_open(int fd)
+struct stream *stream_open(int fd, bool is_foreign)
 {
     for (size_t i = 0; i < STREAM_CAPACITY; i++) {
         struct stream *stream = &stream_pool[((size_t)fd + i) % STREAM_CAPACITY];
         unsigned references = 0;
 
         if (atomic_compare_exchange_strong(&stream->references, &references, 1)) {
+            stream->is_foreign = is_foreign;
             stream->finished = false;
             return stream;
         }
@@ -74,15 +74,14 @@ struct stream *stream_find(int fd)
     return NULL;
 }
 
-/* Here and in claim(), system calls go round any other library's mmap(), which may take a lock. */
-static void dismiss_tap(struct stream *stream)
+static TAP_RARE void dismiss_tap(struct stream *stream)
 {
     if (!stream->tap)
         return;
     if (stream->tap->closed && !stream->changing)
         stream->tap->closed(&stream->shown);
     if (stream->shown.state)
-        syscall(SYS_munmap, stream->shown.state, stream->tap->state_size);
+        kernel_call(SYS_munmap, stream->shown.state, stream->tap->state_size);
     stream->shown.state = NULL;
     stream->tap = NULL;
 }
@@ -107,7 +106,7 @@ void stream_release(struct stream *stream)
     stream->references--;
 }
 
-void stream_abandon(struct stream *stream, const char *reason)
+TAP_RARE void stream_abandon(struct stream *stream, const char *reason)
 {
     const struct tap *tap = stream->tap;
 
@@ -162,10 +161,10 @@ static bool enter(const struct transfer *transfer)
     return true;
 }
 
-static void show(struct stream *stream, struct tap_chunk chunk)
+static void show(struct stream *stream, struct tap_chunk *chunk)
 {
-    if (chunk.size && !stream->finished && stream->tap->bytes)
-        stream->tap->bytes(&stream->shown, &chunk);
+    if (chunk->size && !stream->finished && stream->tap->bytes)
+        stream->tap->bytes(&stream->shown, chunk);
 }
 
 static bool claim(struct stream *stream, const struct tap *tap)
@@ -178,9 +177,9 @@ static bool claim(struct stream *stream, const struct tap *tap)
     if (!stream->shown.inode)
         return false;
     if (tap->state_size)
-        state = syscall(SYS_mmap, NULL, tap->state_size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
-    if (state == -1) {
+        state = kernel_call(SYS_mmap, NULL, tap->state_size, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (state < 0) {
         tap_notice(tap->name, "had no memory to follow a connection", 1);
         return false;
     }
@@ -189,6 +188,19 @@ static bool claim(struct stream *stream, const struct tap *tap)
     while (limit < end && !atomic_compare_exchange_weak(&claimed_limit, &limit, end))
         continue;
     return true;
+}
+
+/* What came from another program may be in the middle of a conversation that a tap would want. */
+static void count_if_joined_late(const struct stream *stream, const uint8_t *head, size_t size)
+{
+    for (const struct tap *const *tap = registry_taps; stream->is_foreign && *tap; tap++) {
+        if ((*tap)->resembles && (*tap)->resembles(head, size) && socket_inode(stream->shown.fd)) {
+            tap_notice((*tap)->name,
+                       "could not follow what seems to be a connection begun by another program",
+                       1);
+            return;
+        }
+    }
 }
 
 /* Asks each tap that has not yet refused. */
@@ -211,8 +223,10 @@ static void judge(struct stream *stream, enum tap_direction direction, size_t si
         else
             stream->refusals |= (uint64_t)1 << i;
     }
-    if (!undecided)
+    if (!undecided) {
         stream->finished = true;
+        count_if_joined_late(stream, stream->heads[direction], size);
+    }
 }
 
 /* Keeps a stream's first bytes until a tap claims it, and then shows it those of earlier calls. */
@@ -231,51 +245,89 @@ static void sniff(struct stream *stream, const struct tap_chunk *chunk)
         earlier.data = stream->heads[earlier.direction];
         earlier.size = stream->offsets[earlier.direction];
         earlier.offset = 0;
-        show(stream, earlier);
+        show(stream, &earlier);
     }
 }
 
-/* Passes on the transfer's bytes from `start` up to `end`. */
-static void feed(const struct transfer *transfer, enum tap_direction direction, size_t start,
-                 size_t end)
+/* The part of the transfer's bytes that has yet to be walked through. */
+struct span {
+    const struct iovec *vector;
+    size_t skip;
+    size_t size;
+};
+
+static struct span span_of(const struct transfer *transfer, size_t start, size_t end)
+{
+    return (struct span){transfer->vectors, start, end - start};
+}
+
+/* Puts the span's next run of bytes in the chunk. Returns false at its end. */
+static bool span_next(struct span *span, const struct transfer *transfer, struct tap_chunk *chunk)
+{
+    for (; span->size && span->vector < transfer->vectors + transfer->vector_count;
+         span->vector++) {
+        if (span->skip < span->vector->iov_len) {
+            chunk->data = (const uint8_t *)span->vector->iov_base + span->skip;
+            chunk->size = smaller(span->vector->iov_len - span->skip, span->size);
+            *span = (struct span){span->vector + 1, 0, span->size - chunk->size};
+            return true;
+        }
+        span->skip -= span->vector->iov_len;
+    }
+    return false;
+}
+
+static bool can_read(const struct transfer *transfer, struct span span)
+{
+    for (struct tap_chunk chunk; span_next(&span, transfer, &chunk);) {
+        if (!stream_can_read(transfer->stream, chunk.data, chunk.size))
+            return false;
+    }
+    return true;
+}
+
+/* Until a tap claims it, only the head of a write is known to be readable. */
+static TAP_RARE void feed_unclaimed(const struct transfer *transfer, const struct tap_chunk *chunk,
+                                    struct span rest)
 {
     struct stream *stream = transfer->stream;
-    int64_t time = ipcprof_enabled() ? ipcprof_agent_now() : 0;
 
-    for (size_t i = 0; i < transfer->vector_count && start < end && !stream->finished; i++) {
-        struct tap_chunk chunk = {
-            .data = transfer->vectors[i].iov_base,
-            .size = smaller(transfer->vectors[i].iov_len, end),
-            .time = time,
-            .site = transfer->site,
-            .direction = direction,
-        };
+    sniff(stream, chunk);
+    if (stream->tap && chunk->direction == TAP_OUT &&
+        !(stream_can_read(stream, chunk->data, chunk->size) && can_read(transfer, rest)))
+        stream_abandon(stream, "stopped following a connection at a bad address");
+}
 
-        end -= chunk.size;
-        start -= tap_skip(&chunk, start);
+static void feed(const struct transfer *transfer, enum tap_direction direction, struct span span)
+{
+    struct stream *stream = transfer->stream;
+    struct tap_chunk chunk = {
+        .time = ipcprof_enabled() ? ipcprof_agent_now() : 0,
+        .site = transfer->site,
+        .direction = direction,
+    };
+
+    while (!stream->finished && span_next(&span, transfer, &chunk)) {
+        size_t size = chunk.size;
+
         chunk.offset = stream->offsets[direction];
-        if (chunk.size && !stream->tap)
-            sniff(stream, &chunk);
+        if (!stream->tap)
+            feed_unclaimed(transfer, &chunk, span);
         if (stream->tap)
-            show(stream, chunk);
-        stream->offsets[direction] += chunk.size;
+            show(stream, &chunk);
+        stream->offsets[direction] += size;
     }
 }
 
-static size_t copy_sample(const struct transfer *transfer, size_t start, uint8_t *sample)
+static TAP_RARE size_t copy_sample(const struct transfer *transfer, size_t start, uint8_t *sample)
 {
+    struct span span = span_of(transfer, start, start + STREAM_SAMPLE_SIZE);
     size_t size = 0;
 
-    for (size_t i = 0; i < transfer->vector_count && size < STREAM_SAMPLE_SIZE; i++) {
-        struct tap_chunk chunk = {
-            .data = transfer->vectors[i].iov_base,
-            .size = transfer->vectors[i].iov_len,
-        };
-
-        start -= tap_skip(&chunk, start);
-        if (chunk.size)
-            tap_gather(&chunk, sample, &size, STREAM_SAMPLE_SIZE);
-    }
+    if (!can_read(transfer, span))
+        return 0;
+    for (struct tap_chunk chunk = {0}; span_next(&span, transfer, &chunk);)
+        tap_gather(&chunk, sample, &size, STREAM_SAMPLE_SIZE);
     return size;
 }
 
@@ -288,23 +340,28 @@ static bool resumes_last_write(const struct transfer *transfer)
     return memcmp(sample, stream->sample, smaller(size, stream->sample_size)) == 0;
 }
 
-void stream_offer(struct transfer *transfer)
+bool stream_offer(const struct transfer *transfer)
 {
     struct stream *stream = transfer->stream;
     size_t seen;
+    size_t needed;
+    bool is_readable;
 
-    for (size_t i = 0; i < transfer->vector_count; i++)
-        transfer->offered += transfer->vectors[i].iov_len;
-    if (!transfer->offered || !enter(transfer))
-        return;
+    if (!enter(transfer))
+        return false;
     seen = smaller(stream->unwritten, transfer->offered);
-    if (seen && !resumes_last_write(transfer))
-        stream_abandon(stream,
-                       "stopped following a connection on which a write was left unfinished");
-    stream->unwritten -= seen;
-    stream->sample_size = 0;
-    feed(transfer, TAP_OUT, seen, transfer->offered);
+    needed = stream->tap ? transfer->offered : smaller(transfer->offered, seen + TAP_HEAD_SIZE);
+    is_readable = can_read(transfer, span_of(transfer, seen, needed));
+    if (is_readable && transfer->offered) {
+        if (seen && !resumes_last_write(transfer))
+            stream_abandon(stream,
+                           "stopped following a connection on which a write was left unfinished");
+        stream->unwritten -= seen;
+        stream->sample_size = 0;
+        feed(transfer, TAP_OUT, span_of(transfer, seen, transfer->offered));
+    }
     leave(stream);
+    return is_readable;
 }
 
 void stream_wrote(const struct transfer *transfer, size_t size)
@@ -316,9 +373,7 @@ void stream_wrote(const struct transfer *transfer, size_t size)
         return;
     if (size < transfer->offered) {
         stream->unwritten += transfer->offered - size;
-        /* An unclaimed stream's bytes are only known to be readable as far as its head. */
-        if (stream->tap)
-            stream->sample_size = copy_sample(transfer, size, stream->sample);
+        stream->sample_size = copy_sample(transfer, size, stream->sample);
     }
     if (size && stream->tap && stream->tap->written)
         stream->tap->written(&stream->shown, stream->offsets[TAP_OUT] - stream->unwritten);
@@ -329,7 +384,7 @@ void stream_read(const struct transfer *transfer, size_t size)
 {
     if (!enter(transfer))
         return;
-    feed(transfer, TAP_IN, 0, size);
+    feed(transfer, TAP_IN, span_of(transfer, 0, size));
     leave(transfer->stream);
 }
 

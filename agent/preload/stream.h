@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <sys/uio.h>
 
+#include "agent/preload/readable.h"
 #include "agent/preload/tap.h"
 
 enum {
@@ -20,6 +21,8 @@ struct stream {
     uint64_t offsets[TAP_DIRECTIONS];
     uint8_t heads[TAP_DIRECTIONS][TAP_HEAD_SIZE];
     uint64_t refusals; /* a bit for each tap */
+    bool is_foreign;   /* it was not seen to be made, so it may have carried bytes before */
+    bool brought_descriptors;
 
     /* Bytes that the tap has seen but the kernel did not take, and how they begin. */
     uint64_t unwritten;
@@ -42,6 +45,7 @@ struct transfer {
     const struct iovec *vectors;
     size_t vector_count;
     size_t offered;
+    bool is_known; /* the stream has been offered the bytes of this write */
 };
 
 extern __attribute__((visibility("hidden"))) struct stream stream_pool[STREAM_CAPACITY];
@@ -49,7 +53,7 @@ extern __attribute__((visibility("hidden"))) struct stream stream_pool[STREAM_CA
 bool stream_start(void);
 
 /* A new stream with one reference, or NULL if the pool is full. */
-struct stream *stream_open(int fd);
+struct stream *stream_open(int fd, bool is_foreign);
 
 /* Each adds a reference, or returns NULL. The second finds the claimed stream that `fd` is. */
 struct stream *stream_share(struct stream *stream);
@@ -60,8 +64,14 @@ void stream_release(struct stream *stream);
 /* Stops following the stream, from anywhere. A claimed one is counted, with the reason. */
 void stream_abandon(struct stream *stream, const char *reason);
 
-/* Before a write, after it, and after a read. */
-void stream_offer(struct transfer *transfer);
+/* Addresses are tested on pipes and files, so only a claimed stream trusts an earlier answer. */
+static inline bool stream_can_read(const struct stream *stream, const void *data, size_t size)
+{
+    return readable(data, size, stream->tap);
+}
+
+/* Before a write, after it, and after a read. An offer fails if the bytes cannot be read. */
+bool stream_offer(const struct transfer *transfer);
 void stream_wrote(const struct transfer *transfer, size_t size);
 void stream_read(const struct transfer *transfer, size_t size);
 

@@ -5,8 +5,9 @@
  *     ipcprof_register(taps NAME_tap ipcprof_NAME_tap)    # const struct tap NAME_tap
  *
  * Stream callbacks run inside the host's read or write, perhaps in a signal handler or a sandbox:
- * no malloc, no lock, little stack, and no system call that a browser's sandbox refuses. The caller
- * keeps errno and runs one callback of a stream at a time, whatever its direction and thread.
+ * no malloc, no lock, little stack, no change to errno (see agent/kernel.h), and no system call
+ * that a browser's sandbox refuses. One callback of a stream runs at a time, whatever its direction
+ * and thread.
  *
  * Callbacks also run during a pause, so that framing stays in step; tap_emit() is silent then. A
  * pause or a flight recorder may hide any earlier event, so each should make sense on its own. */
@@ -15,6 +16,10 @@
 #include <string.h>
 
 #include "agent/agent.h"
+
+/* A tap runs just after a context switch, and pays mostly for the code that it has to fetch. This
+ * keeps a function that few messages need out of the way. */
+#define TAP_RARE __attribute__((cold, noinline))
 
 enum tap_direction {
     TAP_OUT,
@@ -79,6 +84,10 @@ struct tap {
     /* Judges a socket by the first bytes of one direction. It must have no side effect. */
     enum tap_claim (*claim)(enum tap_direction direction, const uint8_t *head, size_t size);
     size_t state_size;
+
+    /* Whether the first bytes on an inherited or received socket, which no tap claims, look like
+     * messages from the middle of a connection. The user is then told that one was missed. */
+    bool (*resembles)(const uint8_t *head, size_t size);
 
     /* Takes a claimed stream's bytes, from the first of each direction. It may use `chunk` up. */
     void (*bytes)(struct tap_stream *stream, struct tap_chunk *chunk);

@@ -1,10 +1,6 @@
 #include "agent/preload/transfer.h"
 
-#include <errno.h>
 #include <limits.h>
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <time.h>
 
 #include "agent/preload/descriptor.h"
 #include "agent/preload/next.h"
@@ -12,6 +8,14 @@
 enum {
     OUTSIDE_STREAM = MSG_OOB | MSG_ERRQUEUE,
 };
+
+/* By now the stream may have been closed, and its place given to another. */
+static void bytes_were_missed(const struct transfer *transfer)
+{
+    if (transfer->stream && transfer->stream->life == transfer->life)
+        stream_abandon(transfer->stream,
+                       "stopped following a connection that carried bytes which it could not see");
+}
 
 void transfer_begin(struct transfer *transfer)
 {
@@ -21,114 +25,85 @@ void transfer_begin(struct transfer *transfer)
         transfer->life = transfer->stream->life;
 }
 
-/* A futex wait reads a word and nothing else, and every sandbox allows it. */
-static bool page_is_readable(uintptr_t page)
-{
-    const unsigned unlikely_value = 0x9e3779b9;
-
-    return syscall(SYS_futex, page, FUTEX_WAIT_PRIVATE, unlikely_value, &(struct timespec){0}) ==
-               0 ||
-           errno != EFAULT;
-}
-
-/* We read outgoing bytes before the kernel has vouched for them, and some programs pass bad
- * addresses to write() on purpose, to test them. That is done to pipes and files, so only a stream
- * that is not yet claimed pays for the full check. */
-static bool is_readable(const struct transfer *transfer, const void *data, size_t size)
-{
-    uintptr_t start = (uintptr_t)data;
-
-    if (!size)
-        return true;
-    if (start < TRANSFER_PAGE || start + size < start)
-        return false;
-    if (transfer->stream->tap)
-        return true;
-    for (uintptr_t page = start & -(uintptr_t)TRANSFER_PAGE; page < start + size;
-         page += TRANSFER_PAGE) {
-        if (!page_is_readable(page))
-            return false;
-    }
-    return true;
-}
-
-static bool bytes_are_readable(const struct transfer *transfer)
-{
-    size_t wanted = transfer->stream->tap ? SIZE_MAX : TAP_HEAD_SIZE;
-
-    for (size_t i = 0; i < transfer->vector_count && wanted; i++) {
-        size_t size = transfer->vectors[i].iov_len < wanted ? transfer->vectors[i].iov_len : wanted;
-
-        if (!is_readable(transfer, transfer->vectors[i].iov_base, size))
-            return false;
-        wanted -= size;
-    }
-    return true;
-}
-
-/* A call that is bound to fail, or whose bytes are not part of the stream, is not passed on. */
-static void offer(struct transfer *transfer, const struct iovec *vectors, size_t count, int flags)
+static void set_vectors(struct transfer *transfer, const struct iovec *vectors, size_t count)
 {
     transfer->vectors = vectors;
     transfer->vector_count = count;
-    if (!(flags & OUTSIDE_STREAM) && bytes_are_readable(transfer))
-        stream_offer(transfer);
+    transfer->offered = 0;
+    for (size_t i = 0; i < count; i++)
+        transfer->offered += vectors[i].iov_len;
 }
 
-static bool vectors_are_readable(const struct transfer *transfer, const struct iovec *vectors,
-                                 size_t count)
+/* Bytes that are not part of the stream are none of its business. */
+static void offer(struct transfer *transfer, const struct iovec *vectors, size_t count, int flags)
 {
-    return count <= IOV_MAX && is_readable(transfer, vectors, count * sizeof(*vectors));
+    set_vectors(transfer, vectors, count);
+    if (flags & OUTSIDE_STREAM)
+        transfer->stream = NULL;
+    else
+        transfer->is_known = stream_offer(transfer);
 }
 
 void transfer_write(struct transfer *transfer, const struct iovec *vector, int flags)
 {
-    int saved_errno = errno;
-
-    transfer_begin(transfer);
     if (transfer->stream)
         offer(transfer, vector, 1, flags);
-    errno = saved_errno;
 }
 
-void transfer_write_vectors(struct transfer *transfer, const struct iovec *vectors, size_t count)
+void transfer_write_vectors(struct transfer *transfer, const struct iovec *vectors, size_t count,
+                            int flags)
 {
-    int saved_errno = errno;
-
-    transfer_begin(transfer);
-    if (transfer->stream && vectors_are_readable(transfer, vectors, count))
-        offer(transfer, vectors, count, 0);
-    errno = saved_errno;
+    if (transfer->stream && count <= IOV_MAX &&
+        stream_can_read(transfer->stream, vectors, count * sizeof(*vectors)))
+        offer(transfer, vectors, count, flags);
 }
 
 void transfer_write_message(struct transfer *transfer, const struct msghdr *message, int flags)
 {
-    int saved_errno = errno;
-
-    transfer_begin(transfer);
-    if (transfer->stream && is_readable(transfer, message, sizeof(*message)) &&
-        vectors_are_readable(transfer, message->msg_iov, message->msg_iovlen))
-        offer(transfer, message->msg_iov, message->msg_iovlen, flags);
-    errno = saved_errno;
+    if (transfer->stream && stream_can_read(transfer->stream, message, sizeof(*message)))
+        transfer_write_vectors(transfer, message->msg_iov, message->msg_iovlen, flags);
 }
 
 ssize_t transfer_wrote(const struct transfer *transfer, ssize_t result)
 {
-    int saved_errno = errno;
-
-    if (transfer->offered)
+    if (transfer->is_known)
         stream_wrote(transfer, result > 0 ? (size_t)result : 0);
+    else if (result > 0)
+        bytes_were_missed(transfer);
     else if (transfer->stream)
         stream_check_socket(transfer);
-    errno = saved_errno;
     return result;
+}
+
+unsigned transfer_write_batch(struct transfer *transfer, const struct mmsghdr *batch,
+                              unsigned count, int flags)
+{
+    unsigned offered = 0;
+
+    for (; offered < count && offered < IOV_MAX; offered++) {
+        transfer->is_known = false;
+        transfer_write_message(transfer, &batch[offered].msg_hdr, flags);
+        if (!transfer->is_known)
+            break;
+    }
+    return offered;
+}
+
+/* Backwards, so that the stream ends up knowing the first bytes that were left behind. */
+void transfer_wrote_batch(struct transfer *transfer, const struct mmsghdr *batch, unsigned offered,
+                          int result)
+{
+    if (result > (int)offered)
+        bytes_were_missed(transfer);
+    while (offered--) {
+        set_vectors(transfer, batch[offered].msg_hdr.msg_iov, batch[offered].msg_hdr.msg_iovlen);
+        stream_wrote(transfer, (int)offered < result ? batch[offered].msg_len : 0);
+    }
 }
 
 ssize_t transfer_read(struct transfer *transfer, const struct iovec *vectors, size_t count,
                       int flags, ssize_t result)
 {
-    int saved_errno = errno;
-
     if (!transfer->stream || flags & (MSG_PEEK | OUTSIDE_STREAM))
         return result;
     transfer->vectors = vectors;
@@ -136,9 +111,18 @@ ssize_t transfer_read(struct transfer *transfer, const struct iovec *vectors, si
     if (result <= 0)
         stream_check_socket(transfer);
     else if (flags & MSG_TRUNC) /* TCP then discards the bytes and leaves the buffer as it was */
-        stream_abandon(transfer->stream, "stopped following a connection read with MSG_TRUNC");
+        bytes_were_missed(transfer);
     else
         stream_read(transfer, (size_t)result);
-    errno = saved_errno;
     return result;
+}
+
+void transfer_unseen(int fd, ssize_t result)
+{
+    struct transfer transfer = {.fd = fd};
+
+    if (result > 0) {
+        transfer_begin(&transfer);
+        bytes_were_missed(&transfer);
+    }
 }

@@ -20,6 +20,14 @@ static void handle(GDBusConnection *bus, const char *sender G_GNUC_UNUSED, const
     g_dbus_method_invocation_return_value(invocation, NULL);
 }
 
+static void hear(GDBusConnection *bus G_GNUC_UNUSED, const char *sender G_GNUC_UNUSED,
+                 const char *path G_GNUC_UNUSED, const char *interface G_GNUC_UNUSED,
+                 const char *signal, GVariant *parameters G_GNUC_UNUSED,
+                 void *context G_GNUC_UNUSED)
+{
+    work_do(signal);
+}
+
 static void announce(GDBusConnection *bus G_GNUC_UNUSED, const char *name G_GNUC_UNUSED,
                      void *context G_GNUC_UNUSED)
 {
@@ -37,6 +45,8 @@ int main(int argc, char **argv)
         return 1;
     g_dbus_connection_register_object(bus, WORK_PATH, node->interfaces[0], &methods, loop, NULL,
                                       NULL);
+    g_dbus_connection_signal_subscribe(bus, NULL, WORK_INTERFACE, NULL, NULL, NULL, 0, hear, NULL,
+                                       NULL);
     g_bus_own_name_on_connection(bus, argv[1], 0, announce, NULL, NULL, NULL);
     g_main_loop_run(loop);
     g_dbus_connection_flush_sync(bus, NULL, NULL);

@@ -34,6 +34,15 @@ def pieces(random, data):
     return [data[start:end] for start, end in zip([0] + cuts, cuts + [len(data)])]
 
 
+def in_batch(function, fd, buffers, *rest):
+    """sendmmsg() or recvmmsg(), with a message for each buffer. Returns the bytes that it moved."""
+    held = [ctypes.create_string_buffer(bytes(buffer), len(buffer)) for buffer in buffers]
+    vectors = [(libc_size * 2)(ctypes.addressof(buffer), len(buffer)) for buffer in held]
+    batch = (libc_size * 8 * len(held))(*((0, 0, ctypes.addressof(vector), 1) for vector in vectors))
+    count = max(0, function(fd, batch, len(held), 0, *rest))
+    return b"".join(buffer.raw[:message[-1]] for buffer, message in zip(held[:count], batch))
+
+
 def write(random, fd, data):
     with borrowed(fd) as end:
         return random.choice([
@@ -43,6 +52,7 @@ def write(random, fd, data):
             lambda: max(0, libc.sendto(fd, data, libc_size(len(data)), 0, None, 0)),
             lambda: end.sendmsg(pieces(random, data)),
             lambda: end.sendmsg([data], rights(0)),
+            lambda: len(in_batch(libc.sendmmsg, fd, pieces(random, data))),
         ])()
 
 
@@ -66,6 +76,7 @@ def read(random, fd, size):
             lambda: end.recvfrom(size)[0],
             lambda: scattered(lambda buffers: os.readv(fd, buffers)),
             lambda: scattered(lambda buffers: end.recvmsg_into(buffers)[0]),
+            lambda: in_batch(libc.recvmmsg, fd, [bytes(size)] * 2, None),
             lambda: checked("__read_chk"),
             lambda: checked("__recv_chk", 0),
             lambda: checked("__recvfrom_chk", 0, None, None),

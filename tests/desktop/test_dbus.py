@@ -100,6 +100,17 @@ def test_a_signal_has_a_message_for_each_receiver(box):
     assert all(signal["phases"]["handle_end_ns"] for signal in signals)
 
 
+def test_a_gdbus_signal_handler_is_ahead_of_the_call_that_it_delays(box):
+    start_bus(box)
+    script = service(box, program="gdbus_service")
+    record_script(box, script + f"{box.program('libdbus_client')} test.Service !Lock Quick Quit")
+    messages = box.json_lines("messages")
+    [signal], [quick] = named(messages, "test.Work.Lock"), named(messages, "test.Work.Quick")
+    assert signal["receiver"]["tid"] == signal["receiver"]["pid"]
+    [call] = box.json("explain", "--call", quick["id"])["calls"]
+    assert (call["cause"], call["ahead"][0]["name"]) == ("queue", "test.Work.Lock")
+
+
 def test_a_gdbus_call_belongs_to_the_thread_that_waited(box):
     start_bus(box)
     output = record_script(box, service(box) + f"{box.program('gdbus_client')} test.Service").stdout

@@ -3,6 +3,8 @@
 import ctypes
 import re
 import shutil
+import socket
+import struct
 import sys
 from pathlib import Path
 from random import Random
@@ -77,3 +79,20 @@ def test_damaged_streams_harm_neither_the_host_nor_the_reader(box, protocol):
     assert box.json("report")["complete"]
     assert all(part >= 0 for call in box.json("explain")["calls"]
                for part in call["parts"].values())
+
+
+@pytest.mark.parametrize("data, tap", [
+    (b"l\1\0\1" + struct.pack("<3I", 0, 7, 96) + bytes(96), "D-Bus"),
+    (struct.pack("<IHH", 14, 6, 8) * 3, "Wayland"),  # wl_surface.commit
+    (struct.pack("<BxHI", 8, 2, 0x200001) + struct.pack("<BxH", 43, 1), "X11"),
+    (b"a line for the log\n", None),
+    (struct.pack("!I", 100) + bytes(100), None),
+    (struct.pack("<I", 100) + bytes(100), None),
+], ids=["dbus", "wayland", "x11", "text", "big-endian size", "little-endian size"])
+def test_a_connection_inherited_in_mid_stream_is_counted(box, data, tap):
+    (box.path / "data").write_bytes(data)
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        box.record("dd", "if=data", stdout=theirs, flags=["--trace=off"])
+        assert ours.recv(1000) == data
+    assert re.findall(r"(\S+): could not follow", box.ipcprof("report").stdout) == [tap] * bool(tap)

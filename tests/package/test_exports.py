@@ -25,8 +25,9 @@ EXPORTS = {
     "libipcprof-gate.so": [],
     "libipcprof-preload.so": """
         __asan_default_options __gmon_start__ __read_chk __recv_chk __recvfrom_chk accept accept4
-        close close_range closefrom connect dup dup2 dup3 fcntl fcntl64 ipcprof_ipdl_hooks_v1 read
-        readv recv recvfrom recvmsg send sendmsg sendto socket socketpair write writev""".split(),
+        close close_range closefrom connect dup dup2 dup3 fclose fcntl fcntl64
+        ipcprof_ipdl_hooks_v1 pclose read readv recv recvfrom recvmmsg recvmsg send sendfile
+        sendfile64 sendmmsg sendmsg sendto socket socketpair splice write writev""".split(),
     "libipcprof-soft.so": """
         __cxa_finalize __sigaction __sysv_signal bsd_signal dlclose mprotect pthread_cancel
         sigaction signal sigset ssignal sysv_signal""".split(),

@@ -14,6 +14,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -26,6 +28,7 @@
 enum {
     THREADS = 4,
     MANY = 2000,
+    PAGE = 4096,
 };
 
 static const uint32_t request[] = {1, 12 << 16 | 1, 2};
@@ -125,6 +128,17 @@ static void closed_by_stdio_and_reused(void)
     ping(ends);
 }
 
+/* The number was a file's, which no tap wanted. */
+static void ignored_then_closed_by_stdio(void)
+{
+    int fd = open("/dev/null", O_WRONLY);
+
+    CHECK(write(fd, junk, sizeof(junk)) == sizeof(junk));
+    fclose(fdopen(fd, "w"));
+    CHECK(syscall(SYS_dup, ends[0]) == fd);
+    ping((int[]){fd, ends[1]});
+}
+
 static void pipes_are_no_sockets(void)
 {
     int pipe_ends[2];
@@ -198,23 +212,80 @@ static void signals_on_the_same_socket(void)
     ping_under_signals();
 }
 
+static void pass_bad_addresses(char *hole)
+{
+    struct iovec vectors[] = {{(void *)request, 4}, {hole, 8}};
+
+    CHECK(write(ends[0], hole, 8) == -1 && errno == EFAULT);
+    CHECK(writev(ends[0], (void *)hole, 1) == -1 && errno == EFAULT);
+    CHECK(writev(ends[0], vectors, 2) == -1 && errno == EFAULT);
+    CHECK(sendmsg(ends[0], (void *)hole, 0) == -1 && errno == EFAULT);
+    CHECK(sendmsg(ends[0], &(struct msghdr){.msg_iov = (void *)hole, .msg_iovlen = 1}, 0) == -1);
+    CHECK(sendmmsg(ends[0], (void *)hole, 2, 0) == -1 && errno == EFAULT);
+    CHECK(recvmsg(ends[1], (void *)hole, 0) == -1 && errno == EFAULT);
+    CHECK(recvmmsg(ends[1], (void *)hole, 2, 0, NULL) == -1 && errno == EFAULT);
+}
+
+/* On a socket that is silent so far, one that is claimed, and one that no tap wants. */
 static void errno_and_bad_addresses(void)
 {
-    void *volatile hole = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    void *volatile null = NULL;
+    char *pages = mmap(NULL, 2 * PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *holes[] = {NULL, pages + PAGE, pages + PAGE - 4, (char *)0xdead0000beef, (char *)-4};
     char byte;
 
-    CHECK(write(open("/dev/null", O_WRONLY), hole, 8) == 8);
-    CHECK(write(ends[0], hole, 8) == -1 && errno == EFAULT);
-    CHECK(writev(ends[0], hole, 1) == -1 && errno == EFAULT);
-    CHECK(sendmsg(ends[0], hole, 0) == -1 && errno == EFAULT);
-    CHECK(recvmsg(ends[1], hole, 0) == -1 && errno == EFAULT);
+    CHECK(mprotect(pages + PAGE, PAGE, PROT_NONE) == 0);
+    CHECK(write(open("/dev/null", O_WRONLY), holes[1], 8) == 8);
     CHECK(write(-1, junk, 1) == -1 && errno == EBADF);
-    errno = EDOM;
-    plain();
-    CHECK(close(dup(ends[0])) == 0 && errno == EDOM);
-    CHECK(send(ends[0], null, 8, 0) == -1 && errno == EFAULT);
-    CHECK(recv(ends[1], &byte, 1, MSG_DONTWAIT) == -1 && errno == EAGAIN);
+    for (int stage = 0; stage < 3; stage++) {
+        for (size_t i = 0; i < sizeof(holes) / sizeof(*holes); i++)
+            pass_bad_addresses(holes[i]);
+        errno = EDOM;
+        ping(ends);
+        CHECK(close(dup(ends[0])) == 0 && fclose(fmemopen(&byte, 1, "r")) == 0 && errno == EDOM);
+        CHECK(recv(ends[1], &byte, 1, MSG_DONTWAIT) == -1 && errno == EAGAIN);
+        if (stage == 1) {
+            ping(ends);
+            connect_pair(ends);
+            CHECK(write(ends[0], "?", 1) == 1 && read(ends[1], &byte, 1) == 1);
+        }
+    }
+}
+
+/* The kernel takes what comes before the hole, which the tap was not shown. */
+static void half_of_a_write_is_bad(void)
+{
+    char *pages = mmap(NULL, 4 * PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    ping(ends);
+    CHECK(mprotect(pages + 3 * PAGE, PAGE, PROT_NONE) == 0);
+    setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){2 * PAGE}, sizeof(int));
+    CHECK(send(ends[0], pages, 4 * PAGE, MSG_DONTWAIT) > 0);
+}
+
+static void bytes_by_sendfile(void)
+{
+    ping(ends);
+    CHECK(sendfile(ends[0], open("/proc/self/exe", O_RDONLY), NULL, 4) == 4);
+}
+
+static void bytes_by_splice(void)
+{
+    int pipe_ends[2];
+
+    ping(ends);
+    CHECK(pipe(pipe_ends) == 0 && write(pipe_ends[1], request, 4) == 4);
+    CHECK(splice(pipe_ends[0], NULL, ends[0], NULL, 4, 0) == 4);
+}
+
+static void at_the_highest_descriptor(void)
+{
+    struct rlimit limit;
+
+    CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    limit.rlim_cur = limit.rlim_max < 1 << 17 ? limit.rlim_max : 1 << 17;
+    CHECK(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+    ping(ends);
+    ping((int[]){dup2(ends[0], (int)limit.rlim_cur - 1), ends[1]});
 }
 
 static void stuck_on_a_full_socket(void)
@@ -307,11 +378,16 @@ static const struct {
     SCENE(vfork_child_rearranges_descriptors),
     SCENE(raw_clone_goes_on),
     SCENE(closed_by_stdio_and_reused),
+    SCENE(ignored_then_closed_by_stdio),
     SCENE(pipes_are_no_sockets),
     SCENE(threads_and_forks),
     SCENE(signals_on_another_socket),
     SCENE(signals_on_the_same_socket),
     SCENE(errno_and_bad_addresses),
+    SCENE(half_of_a_write_is_bad),
+    SCENE(bytes_by_sendfile),
+    SCENE(bytes_by_splice),
+    SCENE(at_the_highest_descriptor),
     SCENE(stuck_on_a_full_socket),
     SCENE(write_left_unfinished),
     SCENE(inside_a_sandbox),

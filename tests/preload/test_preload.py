@@ -22,6 +22,8 @@ def dropped(box):
     ("vfork_child_rearranges_descriptors", 3),
     ("raw_clone_goes_on", 3),
     ("closed_by_stdio_and_reused", 3),
+    ("ignored_then_closed_by_stdio", 1),
+    ("at_the_highest_descriptor", 2),
     ("pipes_are_no_sockets", 3),
     ("threads_and_forks", 8000),
     ("errno_and_bad_addresses", 3),
@@ -51,9 +53,15 @@ def test_a_send_that_never_returns_is_recorded(box):
     assert sent(box) == 2000
 
 
-def test_a_write_that_is_not_resumed_drops_the_stream(box):
-    box.record(box.program("preload_hosts"), "write_left_unfinished", flags=FLAGS)
-    assert (sent(box), dropped(box)) == (2, True)
+@pytest.mark.parametrize("scene, count", [
+    ("write_left_unfinished", 2),
+    ("half_of_a_write_is_bad", 1),
+    ("bytes_by_sendfile", 1),
+    ("bytes_by_splice", 1),
+])
+def test_a_stream_that_cannot_be_followed_is_dropped_and_counted(box, scene, count):
+    box.record(box.program("preload_hosts"), scene, flags=FLAGS)
+    assert (sent(box), dropped(box)) == (count, True)
 
 
 def test_framing_goes_on_through_a_pause(box):

@@ -2,7 +2,8 @@
 
 #include <stdatomic.h>
 #include <sys/socket.h>
-#include <unistd.h>
+
+#include "agent/kernel.h"
 
 enum {
     PART_SIZE = 255, /* of a name */
@@ -16,7 +17,7 @@ enum {
  * agent's much larger table is out of the caches. */
 static _Atomic uint64_t recent_names[RECENT_NAMES];
 
-struct wire_ends wire_identify(const struct tap_stream *stream, const char *server)
+TAP_RARE struct wire_ends wire_identify(const struct tap_stream *stream, const char *server)
 {
     struct wire_ends ends = {0};
     struct ucred client = {0};
@@ -24,12 +25,14 @@ struct wire_ends wire_identify(const struct tap_stream *stream, const char *serv
 
     /* Over TCP or a socket pair the server cannot learn the pid, so both ends leave it at 0. */
     if (stream->address[0]) {
-        client.pid = getpid();
+        client.pid = (pid_t)kernel_call(SYS_getpid);
         ends.peer = wire_name("", stream->address);
     } else if (stream->first == TAP_OUT) {
         ends.peer = wire_name("", server);
     } else if (stream->accepted &&
-               getsockopt(stream->fd, SOL_SOCKET, SO_PEERCRED, &client, &size) == 0 && client.pid) {
+               kernel_call(SYS_getsockopt, stream->fd, SOL_SOCKET, SO_PEERCRED, &client, &size) ==
+                   0 &&
+               client.pid) {
         ends.peer = wire_numbered_name("", "pid ", (uint32_t)client.pid);
     }
     for (unsigned side = 0; side < WIRE_SIDES; side++)
@@ -37,7 +40,7 @@ struct wire_ends wire_identify(const struct tap_stream *stream, const char *serv
     return ends;
 }
 
-static ipcprof_name intern(const char *scope, const char *member)
+static TAP_RARE ipcprof_name intern(const char *scope, const char *member)
 {
     char name[2 * PART_SIZE + 1];
     size_t size = strnlen(scope, PART_SIZE);
@@ -50,13 +53,44 @@ static ipcprof_name intern(const char *scope, const char *member)
     return ipcprof_agent_intern(name, size + member_size);
 }
 
+static uint64_t fold(uint64_t hash, uint64_t word)
+{
+    unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9fb21c651e98df25u;
+
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static uint64_t load(const char *text, size_t size)
+{
+    uint64_t word = 0;
+
+    memcpy(&word, text, size);
+    return word;
+}
+
+/* The last loads overlap those before, which spares a loop over the odd bytes. */
+static uint64_t fold_text(uint64_t hash, const char *text)
+{
+    size_t size = strlen(text);
+    const char *end = text + size;
+
+    hash = fold(hash, ~size);
+    if (size < 4)
+        return fold(hash, size ? load(text, 2) | load(end - 1, 1) << 16 : 0);
+    if (size < 8)
+        return fold(hash, load(text, 4) | load(end - 4, 4) << 32);
+    for (; end - text > 8; text += 8)
+        hash = fold(hash, load(text, 8));
+    return fold(hash, load(end - 8, 8));
+}
+
 ipcprof_name wire_name(const char *scope, const char *member)
 {
     if (!*scope && !*member)
         return 0;
 
-    uint64_t hash = wire_hash(wire_hash(0, scope), member);
-    _Atomic uint64_t *slot = &recent_names[(hash >> 1) % RECENT_NAMES];
+    uint64_t hash = fold(fold_text(*scope ? fold_text(0, scope) : 0, member), 0);
+    _Atomic uint64_t *slot = &recent_names[hash % RECENT_NAMES];
     uint64_t entry = atomic_load_explicit(slot, memory_order_relaxed);
 
     if (entry >> NAME_BITS != hash >> NAME_BITS || !entry) {
@@ -87,17 +121,7 @@ ipcprof_name wire_numbered_name(const char *scope, const char *prefix, uint32_t 
 
 uint64_t wire_hash(uint64_t seed, const char *text)
 {
-    uint64_t word = 0;
-
-    for (size_t left = strlen(text); left > sizeof(word); left -= sizeof(word)) {
-        memcpy(&word, text, sizeof(word));
-        seed = (seed ^ word) * 0x9fb21c651e98df25u;
-        seed ^= seed >> 29;
-        text += sizeof(word);
-    }
-    for (word = 0; *text; text++)
-        word = word << 8 | (uint8_t)*text;
-    return exchange_key(seed, word);
+    return fold(fold_text(seed, text), 0) | 1;
 }
 
 enum tap_claim wire_begins(const uint8_t *head, size_t head_size, const void *expected, size_t size)

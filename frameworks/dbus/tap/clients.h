@@ -19,6 +19,9 @@ bool sdbus_probe(const struct tap_library *library);
 void sdbus_sending(uint32_t serial, const struct event *event);
 void sdbus_arrived(const struct tap_chunk *chunk, const struct event *event);
 
+/* Tells which thread is the worker of GDBus. */
+void gdbus_arrived(const struct tap_chunk *chunk);
+
 /* Set in a bus daemon. What it forwards is not its own, so its probes keep quiet. */
 extern bool process_is_bus;
 

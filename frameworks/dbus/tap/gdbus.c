@@ -1,6 +1,6 @@
 /* GDBus, whose I/O is on a worker thread. A message gets its serial on the thread that sends it,
- * which is how that thread is found. A method's handler begins when GIO fetches its arguments, and
- * is taken to last until its main loop next polls or begins another. */
+ * which is how that thread is found. A method's or a signal's handler begins when GIO fetches its
+ * arguments, and is taken to last until its main loop next polls or begins another. */
 #include "frameworks/dbus/tap/clients.h"
 
 enum {
@@ -9,6 +9,7 @@ enum {
     PROXY_CALL_SYNC,
     SET_SERIAL,
     GET_PARAMETERS,
+    GET_BODY,
     GET_MESSAGE,
     GET_TYPE,
     GET_SERIAL,
@@ -34,6 +35,7 @@ static struct hook hooks[HOOK_COUNT];
 static struct hook loop_hooks[LOOP_HOOK_COUNT];
 static struct code_range gio;
 
+static AGENT_TLS bool is_worker;
 static AGENT_TLS int handler_depth; /* of the main loop around the open handler, or 0 */
 
 static int main_depth(void)
@@ -101,21 +103,46 @@ static void set_serial(void *message, uint32_t serial)
     }
 }
 
+/* The depth of the main loop from which GIO itself made a call, or 0. */
+static int dispatch_depth(uintptr_t site)
+{
+    return probes_are_wanted() && code_range_holds(gio, site) ? main_depth() : 0;
+}
+
+static void begin_handler(void *message, int depth)
+{
+    struct summary summary = summarize(message);
+    struct event begin = summary_handled(&summary);
+
+    if (!handler_is_open(begin.id)) {
+        handler_open(&begin);
+        handler_depth = depth;
+    }
+}
+
 static void *get_parameters(void *invocation)
 {
-    int depth = probes_are_wanted() && code_range_holds(gio, HOOK_SITE) ? main_depth() : 0;
+    int depth = dispatch_depth(HOOK_SITE);
 
-    if (depth) {
-        struct summary summary =
-            summarize(HOOK_ORIGINAL(hooks[GET_MESSAGE], object_getter)(invocation));
-        struct event begin = summary_handled(&summary);
-
-        if (!handler_is_open(begin.id)) {
-            handler_open(&begin);
-            handler_depth = depth;
-        }
-    }
+    if (depth)
+        begin_handler(HOOK_ORIGINAL(hooks[GET_MESSAGE], object_getter)(invocation), depth);
     return HOOK_ORIGINAL(hooks[GET_PARAMETERS], get_parameters)(invocation);
+}
+
+/* The worker may look into a signal too, but it runs no subscriber. */
+static void *get_body(void *message)
+{
+    int depth = is_worker ? 0 : dispatch_depth(HOOK_SITE);
+
+    if (depth && message && HOOK_ORIGINAL(hooks[GET_TYPE], number_getter)(message) == TYPE_SIGNAL)
+        begin_handler(message, depth);
+    return HOOK_ORIGINAL(hooks[GET_BODY], get_body)(message);
+}
+
+void gdbus_arrived(const struct tap_chunk *chunk)
+{
+    if (code_range_holds(gio, chunk->site))
+        is_worker = true;
 }
 
 /* A poll at the handler's own depth is one that the handler makes. */
@@ -134,6 +161,7 @@ static struct hook hooks[HOOK_COUNT] = {
     [PROXY_CALL_SYNC] = HOOK("g_dbus_proxy_call_sync", proxy_call_sync),
     [SET_SERIAL] = HOOK("g_dbus_message_set_serial", set_serial),
     [GET_PARAMETERS] = HOOK("g_dbus_method_invocation_get_parameters", get_parameters),
+    [GET_BODY] = HOOK("g_dbus_message_get_body", get_body),
     [GET_MESSAGE] = HOOK("g_dbus_method_invocation_get_message", NULL),
     [GET_TYPE] = HOOK("g_dbus_message_get_message_type", NULL),
     [GET_SERIAL] = HOOK("g_dbus_message_get_serial", NULL),

@@ -42,16 +42,18 @@ bool header_measure(const uint8_t *bytes, size_t *header_size, uint32_t *message
            bytes[AT_VERSION] == VERSION && size <= MAX_MESSAGE_SIZE;
 }
 
-static void set_text(struct header *header, uint8_t code, const uint8_t *text)
+static void set_text(struct header *header, uint8_t code, const char *text)
 {
-    const char **fields[] = {
-        [FIELD_INTERFACE] = &header->interface, [FIELD_MEMBER] = &header->member,
-        [FIELD_ERROR] = &header->error,         [FIELD_DESTINATION] = &header->destination,
-        [FIELD_SENDER] = &header->sender,
-    };
-
-    if (code < sizeof(fields) / sizeof(*fields) && fields[code])
-        *fields[code] = (const char *)text;
+    if (code == FIELD_INTERFACE)
+        header->interface = text;
+    else if (code == FIELD_MEMBER)
+        header->member = text;
+    else if (code == FIELD_ERROR)
+        header->error = text;
+    else if (code == FIELD_DESTINATION)
+        header->destination = text;
+    else if (code == FIELD_SENDER)
+        header->sender = text;
 }
 
 /* Returns where the field at `at` ends, or 0 if it cannot be read. */
@@ -77,7 +79,7 @@ static size_t parse_field(struct header *header, const uint8_t *bytes, size_t at
         last = value + sizeof(uint32_t) + word_at(bytes, value);
         if (last >= end || bytes[last])
             return 0;
-        set_text(header, code, bytes + value + sizeof(uint32_t));
+        set_text(header, code, (const char *)bytes + value + sizeof(uint32_t));
         return last + 1;
     default:
         return 0;

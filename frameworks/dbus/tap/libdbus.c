@@ -27,9 +27,11 @@ enum {
 
 int number_getter(void *object);
 const char *text_getter(void *message);
+void object_action(void *object);
 
 static struct hook hooks[HOOK_COUNT];
 static struct hook private_hook;
+static struct code_range libdbus;
 
 /* A DBusPendingCall has no accessor for its message. A slot that is taken over costs a wait. */
 static struct remembered_call {
@@ -84,13 +86,16 @@ static void *send_and_block(void *connection, void *message, int timeout, void *
     return reply;
 }
 
+/* This and the next are also the two steps of the one above, which has no need of them. */
 static uint32_t send_with_reply(void *connection, void *message, void **pending, int timeout)
 {
+    __typeof__(send_with_reply) *original = hooks[SEND_WITH_REPLY].probe.original;
     uint32_t sent;
 
+    if (wait_is_unbound(FRAMEWORK_DBUS) && code_range_holds(libdbus, HOOK_SITE))
+        return original(connection, message, pending, timeout);
     last_queued.serial = 0;
-    sent = HOOK_ORIGINAL(hooks[SEND_WITH_REPLY], send_with_reply)(connection, message, pending,
-                                                                  timeout);
+    sent = original(connection, message, pending, timeout);
     if (sent && pending && *pending) {
         last_queued.pending = *pending;
         *slot_of(*pending) = last_queued;
@@ -98,18 +103,24 @@ static uint32_t send_with_reply(void *connection, void *message, void **pending,
     return sent;
 }
 
-static void pending_block(void *pending)
+static void wait_for_pending(void *pending, uintptr_t site)
 {
     struct remembered_call call = *slot_of(pending);
-    uint64_t ticket = ticket_of_request(call.serial, call.name);
-    bool is_new = wait_current.ticket != ticket;
-    struct wait outer = wait_enter(FRAMEWORK_DBUS, HOOK_SITE, NULL);
+    struct wait outer = wait_enter(FRAMEWORK_DBUS, site, NULL);
 
-    if (call.pending == pending && call.serial && is_new &&
+    if (call.pending == pending && call.serial &&
         !HOOK_ORIGINAL(hooks[GET_COMPLETED], number_getter)(pending))
-        wait_bind(ticket, call.name, 0, 0);
-    HOOK_ORIGINAL(hooks[PENDING_BLOCK], pending_block)(pending);
+        wait_bind(ticket_of_request(call.serial, call.name), call.name, 0, 0);
+    HOOK_ORIGINAL(hooks[PENDING_BLOCK], object_action)(pending);
     wait_leave(outer, false);
+}
+
+static void pending_block(void *pending)
+{
+    if (wait_current.site && code_range_holds(libdbus, HOOK_SITE))
+        HOOK_ORIGINAL(hooks[PENDING_BLOCK], pending_block)(pending);
+    else
+        wait_for_pending(pending, HOOK_SITE);
 }
 
 static void set_serial(void *message, uint32_t serial)
@@ -228,5 +239,6 @@ bool libdbus_probe(const struct tap_library *library)
     if (!hooks_install(DBUS_TAP_NAME, library, hooks, HOOK_COUNT))
         return false;
     hooks_install(DBUS_TAP_NAME, library, &private_hook, 1);
+    libdbus = code_range_of(library);
     return true;
 }

@@ -40,17 +40,19 @@ static struct code_range probed_libraries[3];
 
 static bool is_from_bus(const struct header *header)
 {
-    return !header->sender[0] || strcmp(header->sender, bus_name) == 0;
+    return header->sender[0] != ':' &&
+           (!header->sender[0] || strcmp(header->sender, bus_name) == 0);
 }
 
 static bool is_call_to_bus(const struct header *header, const char *member)
 {
-    return header->type == TYPE_CALL && strcmp(header->destination, bus_name) == 0 &&
-           (!member || strcmp(header->member, member) == 0);
+    return header->type == TYPE_CALL &&
+           (!member || (header->member[0] == member[0] && strcmp(header->member, member) == 0)) &&
+           strcmp(header->destination, bus_name) == 0;
 }
 
-static void learn_client_name(struct connection *connection, const struct tap_chunk *chunk,
-                              const char *name)
+static TAP_RARE void learn_client_name(struct connection *connection, const struct tap_chunk *chunk,
+                                       const char *name)
 {
     uint64_t channel = wire_hash(connection->guid, name);
 
@@ -201,8 +203,10 @@ static void report(const struct tap_stream *stream, const struct tap_chunk *chun
     if (chunk->direction == TAP_OUT && header->type == TYPE_CALL)
         sdbus_sending(header->serial, &event);
     tap_emit(&event);
-    if (chunk->direction == TAP_IN)
+    if (chunk->direction == TAP_IN) {
+        gdbus_arrived(chunk);
         sdbus_arrived(chunk, &event);
+    }
 }
 
 static void on_message(struct tap_stream *stream, const struct tap_chunk *chunk,
@@ -263,8 +267,8 @@ static const char *read_message(struct tap_stream *stream, struct tap_chunk *chu
 }
 
 /* The client ends the lines with BEGIN. None of the server's begins as a message does. */
-static const char *read_line(struct connection *connection, struct tap_chunk *chunk,
-                             enum wire_side side)
+static TAP_RARE const char *read_line(struct connection *connection, struct tap_chunk *chunk,
+                                      enum wire_side side)
 {
     struct lane *lane = &connection->lanes[side];
     char *line = (char *)connection->buffers[side];
@@ -314,6 +318,14 @@ static enum tap_claim claim(enum tap_direction direction, const uint8_t *head, s
     return wire_begins(head, size, greeting, sizeof(greeting) - 1);
 }
 
+static bool resembles(const uint8_t *head, size_t size)
+{
+    size_t header_size;
+    uint32_t message_size;
+
+    return size >= HEADER_FIXED_SIZE && header_measure(head, &header_size, &message_size);
+}
+
 static void library_loaded(const struct tap_library *library)
 {
     bool (*const probes[])(const struct tap_library *) = {libdbus_probe, gdbus_probe, sdbus_probe};
@@ -332,5 +344,6 @@ const struct tap dbus_tap = {
     .library_loaded = library_loaded,
     .claim = claim,
     .state_size = sizeof(struct connection),
+    .resembles = resembles,
     .bytes = on_bytes,
 };

@@ -9,6 +9,8 @@ enum {
     WORD = 4,
     HEADER_SIZE = 8,
     MESSAGE_CAPACITY = 1 << 16,
+    USUAL_SIZE = 4096, /* libwayland sends nothing larger */
+    USUAL_OPCODES = 64,
 
     DISPLAY_ID = 1,
     DISPLAY_SYNC = 0,
@@ -182,10 +184,20 @@ static enum tap_claim claim(enum tap_direction direction, const uint8_t *head, s
     return answer;
 }
 
+static bool resembles(const uint8_t *head, size_t size)
+{
+    struct frame frame = size >= HEADER_SIZE ? read_header(head, false) : (struct frame){0};
+
+    return frame.object && (frame.object & ~first_server_id) < MAX_OBJECTS &&
+           frame.opcode < USUAL_OPCODES && frame.size >= HEADER_SIZE && frame.size <= USUAL_SIZE &&
+           frame.size % WORD == 0;
+}
+
 const struct tap wayland_tap = {
     .name = WAYLAND_TAP_NAME,
     .library_loaded = libwayland_probe,
     .claim = claim,
     .state_size = sizeof(struct connection),
+    .resembles = resembles,
     .bytes = on_bytes,
 };

@@ -297,10 +297,26 @@ static enum tap_claim claim(enum tap_direction direction, const uint8_t *head, s
     return wire_begins(head, size, head[0] == 'B' ? big : little, sizeof(little));
 }
 
+/* Short requests, end to end. */
+static bool resembles(const uint8_t *head, size_t size)
+{
+    size_t at = 0;
+
+    while (at + WORD <= size) {
+        size_t words = wire_u16(head + at + REQUEST_AT_WORDS, false);
+
+        if (!head[at] || !words || words > UINT8_MAX)
+            return false;
+        at += WORD * words;
+    }
+    return at == size || size == TAP_HEAD_SIZE;
+}
+
 const struct tap x11_tap = {
     .name = X11_TAP_NAME,
     .library_loaded = libxcb_probe,
     .claim = claim,
     .state_size = sizeof(struct connection),
+    .resembles = resembles,
     .bytes = on_bytes,
 };
