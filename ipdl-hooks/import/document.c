@@ -27,13 +27,36 @@ const struct node *node_next(const struct node *array, const struct node *item)
     return has_type(array, NODE_ARRAY) ? next_child(array, item) : NULL;
 }
 
-const struct node *node_cell(const struct node *table, const struct node *row, enum key key)
+bool rows_next(struct rows *rows)
 {
-    int64_t column = node_integer(node_member(node_member(table, KEY_schema), key), -1);
-    const struct node *cell = column < 0 ? NULL : node_next(row, NULL);
+    const struct node *column = NULL;
+    bool more = false;
+
+    if (node_member(rows->table, KEY_schema)) {
+        rows->row = node_next(node_member(rows->table, KEY_data), rows->row);
+        return rows->row;
+    }
+    while (has_type(rows->table, NODE_OBJECT) && (column = next_child(rows->table, column))) {
+        const struct node **cell = &rows->cells[column->key];
+
+        if (*cell || !rows->started)
+            *cell = node_next(column, *cell);
+        more |= *cell != NULL;
+    }
+    rows->started = true;
+    return more;
+}
+
+const struct node *rows_cell(const struct rows *rows, enum key key)
+{
+    if (!rows->row)
+        return rows->cells[key];
+
+    int64_t column = node_integer(node_member(node_member(rows->table, KEY_schema), key), -1);
+    const struct node *cell = column < 0 ? NULL : node_next(rows->row, NULL);
 
     for (; cell && column > 0; column--)
-        cell = node_next(row, cell);
+        cell = node_next(rows->row, cell);
     return cell;
 }
 

@@ -11,12 +11,13 @@
 /* clang-format off */
 #define DOCUMENT_KEYS(KEY)                                                                         \
     KEY(codeId) KEY(data) KEY(direction) KEY(end) KEY(endTime) KEY(frame) KEY(frameTable)          \
-    KEY(interval) KEY(libs) KEY(location) KEY(markers) KEY(messageSeqno) KEY(messageType)          \
-    KEY(meta) KEY(name) KEY(offset) KEY(otherPid) KEY(path) KEY(phase) KEY(pid) KEY(prefix)        \
-    KEY(preprocessedProfileVersion) KEY(processName) KEY(processType) KEY(processes) KEY(product)  \
- KEY(sampleUnits) KEY(samples) KEY(schema) KEY(stack) KEY(stackTable)     \
-    KEY(start) KEY(startTime) KEY(startTimeAsClockMonotonicNanosecondsSinceBoot)                   \
-    KEY(stringTable) KEY(sync) KEY(threadCPUDelta) KEY(threadId) KEY(threads) KEY(tid) KEY(time)   \
+    KEY(func) KEY(funcTable) KEY(interval) KEY(libs) KEY(location) KEY(markers) KEY(messageSeqno)  \
+    KEY(messageType) KEY(meta) KEY(name) KEY(offset) KEY(otherPid) KEY(path) KEY(phase) KEY(pid)   \
+    KEY(prefix) KEY(prefixOffset) KEY(preprocessedProfileVersion) KEY(processName)                 \
+    KEY(processType) KEY(processes) KEY(product) KEY(sampleUnits) KEY(samples) KEY(schema)         \
+    KEY(shared) KEY(stack) KEY(stackTable) KEY(start) KEY(startTime)                               \
+    KEY(startTimeAsClockMonotonicNanosecondsSinceBoot) KEY(stringArray) KEY(stringTable)           \
+    KEY(sync) KEY(threadCPUDelta) KEY(threadId) KEY(threads) KEY(tid) KEY(time) KEY(timeDeltas)    \
     KEY(type)
 /* clang-format on */
 
@@ -64,8 +65,17 @@ const struct node *node_member(const struct node *object, enum key key);
 /* The item after `item`, the first one for NULL, or NULL at the end. */
 const struct node *node_next(const struct node *array, const struct node *item);
 
-/* A row's cell in the column that the table's schema gives to `key`. */
-const struct node *node_cell(const struct node *table, const struct node *row, enum key key);
+/* Walks a table, which the Gecko format stores as a schema and rows, and the processed format as an
+ * array for each column. Start with only `table` set. */
+struct rows {
+    const struct node *table;
+    const struct node *row;
+    const struct node *cells[KEY_COUNT];
+    bool started;
+};
+
+bool rows_next(struct rows *rows);
+const struct node *rows_cell(const struct rows *rows, enum key key);
 
 /* "" if absent. */
 const char *node_text(const struct node *node);

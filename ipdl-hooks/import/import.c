@@ -193,10 +193,6 @@ static bool read_profile(struct profile *profile, const struct node *root, struc
 {
     const struct node *meta = node_member(root, KEY_meta);
 
-    if (node_member(meta, KEY_preprocessedProfileVersion))
-        return error_set(error, "it is in the processed format that profiler.firefox.com saves; "
-                                "use the file that Firefox itself writes, as with "
-                                "MOZ_PROFILER_SHUTDOWN=FILE");
     if (!meta || !node_member(root, KEY_threads))
         return error_set(error, "it is JSON, but not a Gecko profile");
     profile_read_processes(profile, root);

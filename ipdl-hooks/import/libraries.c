@@ -136,7 +136,7 @@ uint32_t libraries_frame(const struct libraries *libraries, struct profile *prof
     char *end;
     uint64_t address = strtoull(location, &end, 16) - is_caller;
 
-    if (strncmp(location, "0x", 2) != 0 || *end)
+    if (!libraries || strncmp(location, "0x", 2) != 0 || *end)
         return label_frame(&profile->catalog, location);
 
     const struct loaded_library *loaded = bsearch(

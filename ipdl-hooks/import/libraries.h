@@ -18,7 +18,7 @@ struct libraries {
 
 void libraries_read(struct libraries *libraries, struct profile *profile, const struct node *libs);
 
-/* A caller's address is a return address. */
+/* A caller's address is a return address. Without `libraries`, the location is taken as a name. */
 uint32_t libraries_frame(const struct libraries *libraries, struct profile *profile,
                          const char *location, bool is_caller);
 

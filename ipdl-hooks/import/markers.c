@@ -73,10 +73,10 @@ static bool read_sighting(struct profile *profile, const struct thread_source *t
 
 /* `open` holds the spans that have started and not ended, innermost last. */
 static void read_span(struct profile *profile, const struct thread_source *thread,
-                      const struct node *table, const struct node *row, u64_vec *open)
+                      const struct rows *rows, u64_vec *open)
 {
-    int64_t phase = node_integer(node_cell(table, row, KEY_phase), MARKER_INSTANT);
-    const char *name = thread_source_string(thread, node_cell(table, row, KEY_name));
+    int64_t phase = node_integer(rows_cell(rows, KEY_phase), MARKER_INSTANT);
+    const char *name = thread_source_string(thread, rows_cell(rows, KEY_name));
 
     if (phase < MARKER_INTERVAL || phase > MARKER_END || !strstr(name, REQUEST_INFIX))
         return;
@@ -87,12 +87,12 @@ static void read_span(struct profile *profile, const struct thread_source *threa
                              .end = INT64_MAX};
 
     if (phase != MARKER_START &&
-        !thread_source_time(thread, node_cell(table, row, KEY_endTime), &span.end))
+        !thread_source_time(thread, rows_cell(rows, KEY_endTime), &span.end))
         return;
     if (phase == MARKER_END) {
         if (open->count && profile->spans.items[*vec_last(open)].name == span.name)
             profile->spans.items[open->items[--open->count]].end = span.end;
-    } else if (thread_source_time(thread, node_cell(table, row, KEY_startTime), &span.start)) {
+    } else if (thread_source_time(thread, rows_cell(rows, KEY_startTime), &span.start)) {
         if (phase == MARKER_START)
             vec_push(open, profile->spans.count);
         vec_push(&profile->spans, span);
@@ -101,16 +101,15 @@ static void read_span(struct profile *profile, const struct thread_source *threa
 
 void profile_read_markers(struct profile *profile, const struct thread_source *thread)
 {
-    const struct node *table = node_member(thread->node, KEY_markers);
-    const struct node *rows = node_member(table, KEY_data);
+    struct rows rows = {.table = node_member(thread->node, KEY_markers)};
     u64_vec open = {0};
 
-    for (const struct node *row = NULL; (row = node_next(rows, row));) {
-        const struct node *payload = node_cell(table, row, KEY_data);
+    while (rows_next(&rows)) {
+        const struct node *payload = rows_cell(&rows, KEY_data);
 
         if (!node_is(node_member(payload, KEY_type), "IPC"))
-            read_span(profile, thread, table, row, &open);
-        else if (!read_sighting(profile, thread, payload, node_cell(table, row, KEY_startTime)))
+            read_span(profile, thread, &rows, &open);
+        else if (!read_sighting(profile, thread, payload, rows_cell(&rows, KEY_startTime)))
             profile->unreadable_markers++;
     }
     vec_free(&open);

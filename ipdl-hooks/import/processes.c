@@ -1,6 +1,7 @@
 #include "ipdl-hooks/import/processes.h"
 
 #include "ipdl-hooks/import/libraries.h"
+#include "ipdl-hooks/import/stacks.h"
 
 #define MAX_TIME_OFFSET 1e18
 /* Processes that give their start only by the wall clock agree only roughly. */
@@ -75,40 +76,64 @@ static uint32_t read_identity(struct profile *profile, const struct node *thread
     return id;
 }
 
-static void read_thread(struct profile *profile, struct thread_source thread, uint32_t process)
+static void read_strings(struct thread_source *thread, const struct node *owner)
 {
-    const struct node *strings = node_member(thread.node, KEY_stringTable);
-    uint32_t name =
-        catalog_string(&profile->catalog, node_text(node_member(thread.node, KEY_name)));
+    const struct node *strings = node_member(owner, KEY_stringTable);
 
-    thread.id =
-        profile_thread(profile, process, node_integer(node_member(thread.node, KEY_tid), 0));
-    profile->catalog.threads.items[thread.id].name = name;
+    if (!strings)
+        strings = node_member(owner, KEY_stringArray);
+    thread->strings.count = 0;
     for (const struct node *string = NULL; (string = node_next(strings, string));)
-        vec_push(&thread.strings, node_text(string));
-    profile_read_markers(profile, &thread);
-    profile_read_samples(profile, &thread);
-    vec_free(&thread.strings);
+        vec_push(&thread->strings, node_text(string));
+}
+
+/* Later versions of the processed format share strings between threads, and then stacks too. */
+static void read_threads(struct profile *profile, const struct node *node,
+                         struct thread_source *thread, uint32_t *process)
+{
+    const struct node *shared = node_member(node, KEY_shared);
+    uint32_t parent = *process;
+
+    read_strings(thread, shared);
+    stacks_read(profile, thread, shared);
+    while ((thread->node = node_next(node_member(node, KEY_threads), thread->node))) {
+        const struct node *tid = node_member(thread->node, KEY_tid);
+        const char *name = node_text(node_member(thread->node, KEY_name));
+
+        if (!tid)
+            continue;
+        *process = read_identity(profile, thread->node, parent);
+        thread->id = profile_thread(profile, *process, node_integer(tid, 0));
+        profile->catalog.threads.items[thread->id].name = catalog_string(&profile->catalog, name);
+        if (!node_member(shared, KEY_stringArray))
+            read_strings(thread, thread->node);
+        if (!node_member(shared, KEY_stackTable))
+            stacks_read(profile, thread, thread->node);
+        profile_read_markers(profile, thread);
+        profile_read_samples(profile, thread);
+    }
+    vec_free(&thread->strings);
+    vec_free(&thread->stacks);
 }
 
 /* The document's bound on nesting is the bound on this recursion. */
 static void read_process(struct profile *profile, const struct node *node,
                          const struct node *root_meta, uint32_t parent)
 {
-    const struct node *threads = node_member(node, KEY_threads);
     const struct node *children = node_member(node, KEY_processes);
     struct libraries libraries = {0};
     struct thread_source thread = {.meta = node_member(node, KEY_meta), .libraries = &libraries};
     uint32_t process = parent;
 
     thread.time_offset = time_offset(profile, thread.meta, root_meta);
-    libraries_read(&libraries, profile, node_member(node, KEY_libs));
-    while ((thread.node = node_next(threads, thread.node))) {
-        if (!node_member(thread.node, KEY_tid))
-            continue;
-        process = read_identity(profile, thread.node, parent);
-        read_thread(profile, thread, process);
+    if (node_member(thread.meta, KEY_preprocessedProfileVersion)) {
+        /* Every process's threads are here, lined up by the wall clock, with frames named. */
+        profile->clock_skew = WALL_CLOCK_SKEW;
+        thread.libraries = NULL;
+    } else {
+        libraries_read(&libraries, profile, node_member(node, KEY_libs));
     }
+    read_threads(profile, node, &thread, &process);
     vec_free(&libraries.list);
     for (const struct node *child = NULL; (child = node_next(children, child));)
         read_process(profile, child, root_meta, process);

@@ -59,14 +59,22 @@ struct profile {
     VEC(struct state_change) switches;
 };
 
+struct stack_row {
+    uint32_t caller; /* a stack in the catalog */
+    uint32_t as_caller;
+    uint32_t as_leaf; /* 0 until a sample has it */
+    const char *location;
+};
+
 /* One entry of a process's "threads". */
 struct thread_source {
     const struct node *node;
     const struct node *meta;     /* of its process */
-    struct libraries *libraries; /* of its process */
+    struct libraries *libraries; /* of its process; NULL in the processed format */
     int64_t time_offset;         /* of its process's start */
     uint32_t id;
     VEC(const char *) strings;
+    VEC(struct stack_row) stacks;
 };
 
 /* From a number of milliseconds since the start of the thread's process. */

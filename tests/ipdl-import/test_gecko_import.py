@@ -188,6 +188,59 @@ def test_gzip_and_the_order_of_keys_make_no_difference(box):
         assert box.json_lines("messages") == expected
 
 
+def columns(rows):
+    return {name: [row[index] for row in rows["data"]] for name, index in rows["schema"].items()}
+
+
+def processed(profile):
+    """As profiler.firefox.com saved it while each thread had its own tables."""
+    threads = []
+    for pid, thread in profile.threads.items():
+        tables = {key: columns(thread[key]) for key in ("markers", "samples", "stackTable")}
+        markers, names = tables["markers"], columns(thread["frameTable"])["location"]
+        shift = -profile.local(pid, 0)
+        tables["samples"]["time"] = [time + shift for time in tables["samples"]["time"]]
+        markers["data"] = [data | {"startTime": data["startTime"] + shift,
+                                   "otherPid": str(data["otherPid"])} for data in markers["data"]]
+        threads.append({key: thread[key] for key in ("name", "processType", "processName", "tid")}
+                       | tables | {"pid": str(pid), "stringArray": thread["stringTable"],
+                                   "frameTable": {"func": list(reversed(range(len(names))))},
+                                   "funcTable": {"name": names[::-1]}})
+    return {"meta": profile.root["meta"] | {"preprocessedProfileVersion": 47}, "threads": threads}
+
+
+def with_shared_tables(root):
+    """As it saves it now."""
+    shared = {"stringArray": [], "funcTable": {"name": []}, "frameTable": {"func": []},
+              "stackTable": {"frame": [], "prefixOffset": []}}
+
+    def append(column, values, base=0):
+        start = len(column)
+        column += [value + base if base else value for value in values]
+        return start
+
+    for thread in root["threads"]:
+        stacks, samples = thread.pop("stackTable"), thread["samples"]
+        strings = append(shared["stringArray"], thread.pop("stringArray"))
+        functions = append(shared["funcTable"]["name"], thread.pop("funcTable")["name"], strings)
+        frames = append(shared["frameTable"]["func"], thread.pop("frameTable")["func"], functions)
+        first = append(shared["stackTable"]["frame"], stacks["frame"], frames)
+        shared["stackTable"]["prefixOffset"] += [0 if prefix is None else index - prefix
+                                                 for index, prefix in enumerate(stacks["prefix"])]
+        samples["stack"] = [stack + first for stack in samples["stack"]]
+        times = samples.pop("time")
+        samples["timeDeltas"] = [time - last for last, time in zip([0, *times], times)]
+    return root | {"shared": shared}
+
+
+@pytest.mark.parametrize("upgrade", [dict, with_shared_tables])
+def test_the_processed_format_gives_the_same_answers(box, upgrade):
+    load(box, slow_call().root)
+    expected = box.json_lines("messages"), box.json("explain")
+    load(box, upgrade(processed(slow_call())))
+    assert (box.json_lines("messages"), box.json("explain")) == expected
+
+
 WHOLE = json.dumps(slow_call().root).encode()
 BAD_INPUTS = {
     "cut short": [WHOLE[:-1], WHOLE[:900], gzip.compress(WHOLE)[:-4]],
@@ -196,7 +249,6 @@ BAD_INPUTS = {
     "nested more deeply": [b'{"threads":' + b"[" * 100_000, b'{"x":' * 100_000],
     "longer than any": [gzip.compress(b'{"name": "' + b"a" * (65 << 20), 1)],
     "not a Gecko profile": [b"{}", gzip.compress(b"[1]")],
-    "processed format": [b'{"meta": {"preprocessedProfileVersion": 70}, "threads": []}'],
     "no IPC markers": [json.dumps(Profile().root).encode()],
 }
 
@@ -221,8 +273,8 @@ def test_wrong_values_anywhere_give_a_recording_that_loads_or_an_error(box):
     chance = random.Random(1)
     wrong = [None, -1, 0, 2**31, 2**64, 1e12, -1e12, 1e308, "", "x", [], {}, True]
     imported = 0
-    for _ in range(40):
-        root = slow_call(3).root
+    for make in [lambda profile: profile.root] * 40 + [processed] * 15:
+        root = make(slow_call(3))
         for parent, key in chance.sample(list(places(root)), 12):
             parent[key] = copy.copy(chance.choice(wrong))
         status = load(box, root, status=None).returncode
