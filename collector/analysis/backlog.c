@@ -9,6 +9,8 @@
 
 enum {
     DEEP_QUEUE = 32,
+    /* The least that one thread of a pool must have had of it. */
+    SHARE_OF_A_POOL = 8,
     /* No one message counts for more than this share of the wait. */
     STALL_DIVISOR = 16
 };
@@ -33,6 +35,14 @@ struct clearing {
     uint32_t handled;
     uint32_t commonest; /* a message */
     bool is_cleared;
+};
+
+struct backlog {
+    uint32_t thread;
+    uint32_t threads; /* of its pool */
+    struct peak peak;
+    struct clearing clearing;
+    const struct window *last; /* the handler of the message that waited longest */
 };
 
 static void watch_depth(void *context, uint32_t thread, int64_t time, uint32_t depth)
@@ -109,50 +119,88 @@ static void sum_handlers(const struct model *model, const struct window *last,
     map_free(&times);
 }
 
-static void judge(const struct model *model, uint32_t thread, const struct peak *peak,
-                  finding_list *findings)
+/* Fills in a backlog from its thread and peak. Returns whether the thread could not keep up. */
+static bool judge(const struct model *model, struct backlog *backlog)
 {
-    struct clearing clearing = {0};
-    const struct window *last = find_longest_wait(model, thread, peak, &clearing);
+    struct clearing *clearing = &backlog->clearing;
 
-    if (!last || clearing.wait < LONG_WAIT)
-        return;
-    sum_handlers(model, last, &clearing);
-    if (!clearing.handled || clearing.busy < clearing.wait / 2)
-        return;
+    backlog->last = find_longest_wait(model, backlog->thread, &backlog->peak, clearing);
+    if (!backlog->last || clearing->wait < LONG_WAIT)
+        return false;
+    sum_handlers(model, backlog->last, clearing);
+    return clearing->handled && clearing->busy >= clearing->wait / 2;
+}
 
-    const struct message *message = &model->messages.items[clearing.commonest];
-    const struct timed_stack *stack = timeline_last_stack(model, thread, peak->since, last->start);
+/* Threads that take one channel's messages at the same time are a pool, which has one queue. */
+static bool join_pool(const struct model *model, struct backlog *pool, const struct backlog *other)
+{
+    const struct message *messages = model->messages.items;
+
+    if (model_process_of(model, pool->thread) != model_process_of(model, other->thread) ||
+        messages[pool->clearing.commonest].channel != messages[other->clearing.commonest].channel ||
+        pool->peak.since > other->last->start || other->peak.since > pool->last->start)
+        return false;
+    pool->peak.depth += other->peak.depth;
+    pool->threads++;
+    return true;
+}
+
+static void report(const struct model *model, const struct backlog *backlog, finding_list *findings)
+{
+    const struct peak *peak = &backlog->peak;
+    const struct clearing *clearing = &backlog->clearing;
+    const struct message *message = &model->messages.items[clearing->commonest];
+    const struct timed_stack *stack =
+        timeline_last_stack(model, backlog->thread, peak->since, backlog->last->start);
+    struct words receiver = words_thread(model, backlog->thread);
     struct finding finding = {
         .kind = FINDING_BACKLOG,
         .start = peak->since,
-        .duration = last->start - peak->since,
+        .duration = backlog->last->start - peak->since,
         .count = peak->depth,
     };
 
+    if (backlog->threads > 1) {
+        receiver =
+            words_format("A pool of %u threads in %s", backlog->threads,
+                         words_process(model, model_process_of(model, backlog->thread)).text);
+    }
     finding.text = memory_format(
         "%s is sent %s by %s faster than it handles them (%s each). Its queue grew to %s at %s%s, "
         "and one waited %s.",
-        words_thread(model, thread).text, model_message_name(model, message),
+        receiver.text, model_message_name(model, message),
         words_thread(model, message->sender).text,
-        units_duration(clearing.busy / clearing.handled).text,
+        units_duration(clearing->busy / clearing->handled).text,
         words_count(peak->depth, "message").text, words_moment(peak->time).text,
-        clearing.is_cleared ? "" : " and never emptied", units_duration(clearing.wait).text);
-    vec_push(&finding.messages, clearing.commonest);
-    finding_add_message(&finding, model, last->message);
+        clearing->is_cleared ? "" : " and never emptied", units_duration(clearing->wait).text);
+    vec_push(&finding.messages, clearing->commonest);
+    finding_add_message(&finding, model, backlog->last->message);
     vec_push(&finding.witnesses, (struct witness){message->sender, 0, SYSCALL_NONE, "sender"});
-    vec_push(&finding.witnesses, finding_witness(thread, stack, "receiver"));
+    vec_push(&finding.witnesses, finding_witness(backlog->thread, stack, "receiver"));
     vec_push(findings, finding);
 }
 
 void find_backlogs(const struct model *model, finding_list *findings)
 {
     struct watch *watches = memory_new(model->catalog->threads.count, sizeof(*watches));
+    VEC(struct backlog) backlogs = {0};
 
     queues_visit(model, watch_depth, watches);
     for (uint32_t thread = 1; thread < model->catalog->threads.count; thread++) {
-        if (watches[thread].worst.depth >= DEEP_QUEUE)
-            judge(model, thread, &watches[thread].worst, findings);
+        struct backlog backlog = {.thread = thread, .threads = 1, .peak = watches[thread].worst};
+        bool has_joined = false;
+
+        if (backlog.peak.depth < SHARE_OF_A_POOL || !judge(model, &backlog))
+            continue;
+        vec_each (pool, &backlogs)
+            has_joined = has_joined || join_pool(model, pool, &backlog);
+        if (!has_joined)
+            vec_push(&backlogs, backlog);
     }
+    vec_each (backlog, &backlogs) {
+        if (backlog->peak.depth >= DEEP_QUEUE)
+            report(model, backlog, findings);
+    }
+    vec_free(&backlogs);
     free(watches);
 }

@@ -85,6 +85,25 @@ TEST(work_between_handlers_counts_towards_a_backlog)
     assert_string_equal(find(&story, 1000).text, "backlog 99");
 }
 
+TEST(a_pool_of_threads_has_one_backlog)
+{
+    for (int is_pool = 0; is_pool <= 1; is_pool++) {
+        struct story story;
+
+        story_begin(&story, 5);
+        for (uint32_t i = 0; i < 80; i++) {
+            uint32_t thread = 2 + i % 4;
+            uint32_t start = 1 + i / 4 * 5;
+
+            story.catalog.threads.items[thread].process = 2;
+            story_event(&story, i * 0.01, 1, EVENT_SEND, is_pool ? 1 : thread, i, "Job");
+            story_event(&story, start, thread, EVENT_HANDLE_BEGIN, is_pool ? 1 : thread, i, "Job");
+            story_event(&story, start + 4, thread, EVENT_HANDLE_END, is_pool ? 1 : thread, i, NULL);
+        }
+        assert_string_equal(find(&story, 1000).text, is_pool ? "backlog 80" : "");
+    }
+}
+
 static void keep_depth(void *depths, uint32_t thread, int64_t time, uint32_t depth)
 {
     (void)time;
@@ -231,6 +250,7 @@ int main(void)
         cmocka_unit_test(only_many_short_calls_in_a_row_are_chatty),
         cmocka_unit_test(a_backlog_needs_handlers_that_cannot_keep_up),
         cmocka_unit_test(work_between_handlers_counts_towards_a_backlog),
+        cmocka_unit_test(a_pool_of_threads_has_one_backlog),
         cmocka_unit_test(queue_depth_rises_with_sends_and_falls_with_handlers),
         cmocka_unit_test(a_call_in_flight_at_the_end_is_no_hang),
         cmocka_unit_test(a_crash_in_the_handler_is_found_however_the_caller_takes_it),
