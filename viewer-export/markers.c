@@ -105,7 +105,8 @@ struct marker_head marker_head(const struct profile *profile, const struct track
 }
 
 /* The viewer pairs markers by both pids, the seqno and the name, but not by channel. So the seqno
- * that it gets is the message's id, which cannot collide. */
+ * that it gets is the message's id, which cannot collide. As in Firefox's own profiles, a reply has
+ * its request's, where their names keep them apart. */
 static void write_ipc(const struct profile *profile, struct marker marker, enum pid_style style,
                       struct json *json)
 {
@@ -116,6 +117,7 @@ static void write_ipc(const struct profile *profile, struct marker marker, enum 
     bool is_sending = marker.phase < PHASE_ARRIVE;
     uint32_t other = is_sending ? message->receiver : message->sender;
     const struct message *request = is_reply ? &model->messages.items[message->partner] : message;
+    bool shares_seqno = message->partner && request->name != message->name;
 
     json_raw(json, phase_fields[marker.phase]);
     json_milliseconds(json_key(json, "startTime"), time);
@@ -127,7 +129,7 @@ static void write_ipc(const struct profile *profile, struct marker marker, enum 
         json_int_string(json, profile->pid_of[model_process_of(model, other)]);
     else
         json_int(json, profile->pid_of[model_process_of(model, other)]);
-    json_int(json_key(json, "messageSeqno"), marker.index);
+    json_int(json_key(json, "messageSeqno"), shares_seqno ? message->partner : marker.index);
     json_string(json_key(json, "messageType"), model_message_name(model, message));
     json_raw(json, is_sending == is_reply ? "\"side\":\"parent\"" : "\"side\":\"child\"");
     json_raw(json, request->kind == MESSAGE_SYNC ? "\"sync\":true" : "\"sync\":false");

@@ -109,7 +109,7 @@ class ProfilerCli:
 
 
 def pairs(markers):
-    """The messages that the loader paired: id -> (name, sending tid, receiving tid)."""
+    """The messages that the loader paired, of the C API: id -> (name, sending tid, receiving tid)."""
     payloads = [marker["data"] for marker in markers if marker.get("data")]
     return {data["messageSeqno"]: (data["messageType"], data["sendTid"], data["recvTid"])
             for data in payloads if "sendTid" in data and "recvTid" in data}
