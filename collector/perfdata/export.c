@@ -1,10 +1,9 @@
 #include "collector/perfdata/export.h"
 
 #include <stdio.h>
-#include <sys/mman.h>
+#include <unistd.h>
 
-#include "collector/perfdata/emitter.h"
-#include "collector/trace/code.h"
+#include "collector/perfdata/mappings.h"
 #include "collector/trace/packets.h"
 #include "collector/trace/traces.h"
 
@@ -20,6 +19,9 @@ enum {
 
     RECORD_BYTES = 4 << 20,
     COMM_SIZE = 16,
+    /* The header, the event's id, and its attributes with the section of that id. */
+    HEAD_SIZE = sizeof(struct perf_file_header) + sizeof(uint64_t) + PERF_ATTR_SIZE_VER5 +
+                sizeof(struct perf_section),
 };
 
 struct layout_use {
@@ -39,6 +41,7 @@ struct exporter {
     struct clock_pair last;
 
     struct emitter emitter;
+    struct mapping_writer mappings;
     struct perf_auxtrace queue; /* the next record of the current one */
     bool at_psb;                /* the current chain has had one */
     byte_vec packets;
@@ -133,75 +136,20 @@ static void emit_name(struct exporter *exporter, struct perf_task task, uint32_t
                   sizeof(task), text, 0);
 }
 
-static void emit_mapping(struct exporter *exporter, int32_t pid,
-                         const struct trace_mapping *mapping, uint64_t time)
-{
-    const struct trace_module *module = &exporter->code->modules.items[mapping->module];
-    struct perf_event_header header = {PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_USER};
-    struct perf_mmap record = {
-        .task = {pid, pid},
-        .start = mapping->start,
-        .size = mapping->end - mapping->start,
-        .offset = mapping->offset,
-        .protection = PROT_READ | PROT_EXEC,
-        .flags = MAP_PRIVATE,
-    };
-
-    for (const char *digits = module->build_id;
-         digits[0] && digits[1] && record.build_id_size < PERF_BUILD_ID_SIZE; digits += 2)
-        record.build_id[record.build_id_size++] =
-            (uint8_t)strtoul((char[]){digits[0], digits[1], '\0'}, NULL, 16);
-    if (record.build_id_size)
-        header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
-    emit_sideband(&exporter->emitter, header, &record, sizeof(record), module->path, time);
-}
-
-typedef VEC(struct trace_mapping) mapping_vec;
-
-/* A mapping is given a time only if it replaces another, as the times are rough. */
-static void update_mappings(struct exporter *exporter, const struct layout_use *use,
-                            mapping_vec *current)
-{
-    int32_t pid = exporter->recording->catalog.processes.items[use->process].pid;
-
-    vec_each (mapping, &trace_code_layout(exporter->code, use->layout)->mappings) {
-        bool is_current = false;
-        bool replaces = false;
-
-        vec_each (old, current) {
-            if (old->start >= mapping->end || old->end <= mapping->start)
-                continue;
-            if (old->start == mapping->start && old->end == mapping->end &&
-                old->bias == mapping->bias && old->module == mapping->module) {
-                is_current = true;
-            } else {
-                replaces = true;
-                old->module = 0;
-            }
-        }
-        if (is_current)
-            continue;
-        vec_push(current, *mapping);
-        emit_mapping(exporter, pid, mapping, replaces ? perf_time(exporter, use->time) : 0);
-    }
-}
-
 static void emit_processes(struct exporter *exporter)
 {
-    mapping_vec current = {0};
-
     vec_each (use, &exporter->layouts) {
         const struct process *process = &exporter->recording->catalog.processes.items[use->process];
         bool is_first = use == exporter->layouts.items || use[-1].process != use->process;
 
         if (is_first) {
-            current.count = 0;
+            mapping_writer_begin_process(&exporter->mappings, process->pid);
             emit_name(exporter, (struct perf_task){process->pid, process->pid}, process->name);
         }
         if (is_first || use[-1].layout != use->layout)
-            update_mappings(exporter, use, &current);
+            mapping_writer_add(&exporter->mappings, trace_code_layout(exporter->code, use->layout),
+                               perf_time(exporter, use->time));
     }
-    vec_free(&current);
 }
 
 /* Records are padded, which is harmless only at the end of a chain. */
@@ -309,6 +257,7 @@ static struct perf_event_attr describe_event(const struct exporter *exporter)
 static void emit_head(struct exporter *exporter, uint64_t data_size)
 {
     struct perf_event_attr attr = describe_event(exporter);
+    const byte_vec *patches = &exporter->mappings.patch_bytes;
     uint64_t id = EMITTER_EVENT_ID;
     struct perf_section ids = {sizeof(struct perf_file_header), sizeof(id)};
     struct perf_file_header header = {
@@ -319,11 +268,13 @@ static void emit_head(struct exporter *exporter, uint64_t data_size)
     };
 
     memcpy(header.magic, PERF_MAGIC, sizeof(header.magic));
-    header.data = (struct perf_section){header.attrs.offset + header.attrs.size, data_size};
+    header.data = (struct perf_section){HEAD_SIZE + patches->count, data_size};
     emit_bytes(&exporter->emitter, &header, sizeof(header));
     emit_bytes(&exporter->emitter, &id, sizeof(id));
     emit_bytes(&exporter->emitter, &attr, attr.size);
     emit_bytes(&exporter->emitter, &ids, sizeof(ids));
+    if (patches->count)
+        emit_bytes(&exporter->emitter, patches->items, patches->count);
 }
 
 static void emit_cpu(struct exporter *exporter)
@@ -341,8 +292,27 @@ static void emit_cpu(struct exporter *exporter)
     emit_bytes(&exporter->emitter, &cpu, sizeof(cpu));
 }
 
+/* NULL for a pipe. */
+static char *absolute_path(const struct output_file *file)
+{
+    if (!file->temporary)
+        return NULL;
+    if (file->path[0] == '/')
+        return memory_format("%s", file->path);
+
+    char *folder = getcwd(NULL, 0);
+    char *path = folder ? memory_format("%s/%s", folder, file->path) : NULL;
+
+    free(folder);
+    return path;
+}
+
 static bool write_file(struct exporter *exporter, struct output_file *file, struct error *error)
 {
+    char *own_path = absolute_path(file);
+
+    exporter->mappings = (struct mapping_writer){&exporter->emitter, exporter->code, own_path,
+                                                 .patch_offset = HEAD_SIZE};
     emit_data(exporter);
 
     uint64_t data_size = exporter->emitter.size;
@@ -352,6 +322,8 @@ static bool write_file(struct exporter *exporter, struct output_file *file, stru
     emit_data(exporter);
     if (exporter->config->family)
         emit_cpu(exporter);
+    mapping_writer_free(&exporter->mappings);
+    free(own_path);
     return emitter_finish(&exporter->emitter);
 }
 

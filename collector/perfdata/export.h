@@ -1,6 +1,6 @@
 /* Writes a recording's traces as a perf.data that perf decodes, with times in CLOCK_MONOTONIC. It
  * holds the packets as they were stored, so also those that lead up to a window. perf reads the
- * code from the binaries at their recorded paths. */
+ * code from the binaries at their recorded paths, and probes' patches from this file's. */
 #pragma once
 
 #include "collector/base/output_file.h"

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 from support.ptmodel import Machine
+from support.tools import require
 
 OVERFLOW, FLOOD, SILENT_FLOOD, VIRTUAL_MACHINE = 1, 2, 3, 4  # tests/ptmodel/cues.h
 KIB = 1024
@@ -189,12 +190,18 @@ def test_libraries_that_follow_each_other_at_one_address_are_told_apart(box):
     assert (recording.calls["plugin_3"], recording.calls["plugin_5"]) == (2, 1)
 
 
-def test_a_function_that_a_probe_has_rewritten_decodes_as_it_ran(box):
+def test_a_function_that_a_probe_has_rewritten_decodes_as_it_ran_and_so_in_perf(box):
     recording = Recording(box, program="pt_probed", flags=GATE)
     assert not recording.gaps
     assert (recording.calls["replacement"], recording.calls["leaf"]) == (2, 2)
     for tid in recording.tids:
         recording.match(tid, recording.history())
+
+    box.ipcprof("export", "--format=perf", "-o", "out.data")
+    theirs = box.run(require("perf"), "script", "-f", "-i", "out.data", "--itrace=i1ie",
+                     "-F", "tid,ip").stdout
+    assert sorted(map(str.split, theirs.splitlines())) == \
+        sorted([str(line["tid"]), line["ip"][2:]] for line in recording.history("--whole"))
 
 
 def test_a_window_just_before_an_exec_has_the_old_programs_code(box):
