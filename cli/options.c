@@ -52,6 +52,7 @@ static struct search find_option(const struct command *command, const char *argu
         *value = argument[2 + size] ? argument + 2 + size + 1 : NULL;
     }
     command_visit_options(command->options, 0, consider, &search);
+    vec_push(&search.names, "help");
     vec_push(&search.names, NULL);
 
     const char *meant = search.name ? command_suggest(name, search.names.items) : NULL;

@@ -63,7 +63,7 @@ def test_a_mistyped_command_action_or_option_gets_a_suggestion(box, command):
     assert f"did you mean '{command.name}'?" in complaint(mistype(command.name))
     for action in command.actions:
         assert f"did you mean '{action}'?" in complaint(command.name, mistype(action))
-    for option in command.options.keys() - {"--help"}:
+    for option in command.options:
         assert f"did you mean {option}?" in complaint(command.name, mistype(option))
 
 
