@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "collector/capture/proc.h"
 #include "collector/control/endpoint.h"
 
 enum {
@@ -16,6 +17,25 @@ enum {
     /* A younger socket that refuses may be between bind and listen. */
     STALE_SECONDS = 10,
 };
+
+/* Who the user is outside any user namespace, in which every user may be root. */
+static unsigned long outer_uid(void)
+{
+    unsigned long uid = geteuid();
+    char map[1024] = "";
+
+    read_text("/proc/self/uid_map", map, sizeof(map));
+    for (char *at = map;;) {
+        unsigned long inner = strtoul(at, &at, 10);
+        unsigned long outer = strtoul(at, &at, 10);
+        unsigned long count = strtoul(at, &at, 10);
+
+        if (!count)
+            return uid;
+        if (uid - inner < count)
+            return outer + (uid - inner);
+    }
+}
 
 /* NULL if there is no such choice, or the folder is not the user's alone. */
 static char *private_folder(int choice, bool make)
@@ -26,7 +46,7 @@ static char *private_folder(int choice, bool make)
     if (choice == 0 && (!runtime || runtime[0] != '/' || strlen(runtime) > MAX_FOLDER_SIZE))
         return NULL;
 
-    char *folder = memory_format("%s/ipcprof-%u", choice == 0 ? runtime : "/tmp", geteuid());
+    char *folder = memory_format("%s/ipcprof-%lu", choice == 0 ? runtime : "/tmp", outer_uid());
 
     if (make)
         mkdir(folder, S_IRWXU);

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import stat
+import subprocess
 
 import pytest
 
@@ -69,6 +70,14 @@ def test_ctl_needs_to_be_told_which_of_two_collectors(box):
     box.kill(first)
     assert box.json("ctl", "status")["destination"] == "second"
     assert stat.S_IMODE(os.stat(box.path / "control").st_mode) == 0o600
+
+
+def test_a_collector_in_a_user_namespace_is_found_from_outside(box):
+    collector = box.start("unshare", "-r", box.binary, "record", box.program("caller"), "wait",
+                          stdin=subprocess.PIPE)
+    reach_wait(collector)
+    assert [path.name for path in box.path.glob("ipcprof-[0-9]*")] == [f"ipcprof-{box.path.stat().st_uid}"]
+    assert box.json("ctl", "status")["program"] == "caller"
 
 
 def test_a_file_in_the_place_of_the_socket_is_left_alone(box):

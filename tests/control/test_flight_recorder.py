@@ -1,5 +1,9 @@
 """The size limit, wrapping and triggers."""
 
+import contextlib
+import os
+import time
+
 from support import scripted
 from support.sandbox import wait_until
 
@@ -8,8 +12,13 @@ MANY = 2_500_000  # at over five bytes each, a hundred times the limit
 
 
 def disk_used(folder):
-    sizes = [path.stat() for path in folder.rglob("*") if path.is_file()]
-    return sum(max(size.st_size, size.st_blocks * 512) for size in sizes)
+    used = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):  # the collector's sockets come and go
+                status = os.lstat(os.path.join(parent, name))
+                used += max(status.st_size, status.st_blocks * 512)
+    return used
 
 
 def record_watching_the_disk(box, on_full):
@@ -18,6 +27,7 @@ def record_watching_the_disk(box, on_full):
     peak = 0
     while collector.poll() is None:
         peak = max(peak, disk_used(box.path))
+        time.sleep(0.001)
     assert collector.returncode == 0
     assert LIMIT / 2 < peak <= LIMIT
     return box.json("report")

@@ -1,7 +1,9 @@
 """`record --send` and `collect`."""
 
 import os
+import select
 import signal
+import socket
 
 import pytest
 
@@ -52,6 +54,35 @@ def test_a_stalled_link_blocks_nothing_and_what_it_drops_is_counted(box):
     report = box.json("report", "remote")
     assert report["messages"] + report["lost_events"] == 500_000
     assert f"{report['lost_events']} events did not reach" in sender.stderr.read()
+
+
+def carry(listener, path, limit):
+    """Is the link for one connection, until it ends or `limit` bytes have passed."""
+    with listener.accept()[0] as near, socket.socket(socket.AF_UNIX) as far:
+        far.connect(str(path))
+        while limit > 0:
+            source = select.select([near, far], [], [], 30)[0][0]
+            if not (data := source.recv(min(limit, 1 << 16))):
+                return
+            (far if source is near else near).sendall(data)
+            limit -= len(data)
+
+
+def test_a_link_that_drops_and_returns_loses_and_repeats_nothing(box):
+    receiver, _ = collect(box, "ipc://far", "--patience=30s")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(box.path / "near"))
+        (box.path / "near").chmod(0o666)
+        listener.listen()
+        listener.settimeout(30)
+        sender = scripted.start(box, "send Many 100000 wait", "--send", "ipc://near")
+        for limit in (20, 300, 5000, 100_000):
+            carry(listener, box.path / "far", limit)
+        proceed(sender)
+        carry(listener, box.path / "far", 1 << 30)
+    assert (sender.wait(30), receiver.wait(30)) == (0, 0)
+    report = box.json("report", "remote")
+    assert (report["complete"], report["messages"], report["lost_events"]) == (True, 100_000, 0)
 
 
 def test_a_killed_sender_leaves_a_file_that_says_so(box):
