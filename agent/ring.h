@@ -34,7 +34,9 @@ static inline bool ring_reserve(struct ring *ring, uint64_t head, uint64_t slots
 
 static inline bool event_is_extended(const struct event *event)
 {
-    return event->status || event->flags || event->framework ||
+    /* Apart, or the compiler makes one load of `flags` and `framework`, which stalls on the two
+     * stores that have just set them. */
+    return event->framework || event->status || event->flags ||
            (event->aux[0] | event->aux[1] | event->aux[2]);
 }
 
