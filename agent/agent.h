@@ -66,4 +66,8 @@ struct agent_window_hooks {
 /* Call once, from a constructor. `hooks` must last. */
 void ipcprof_agent_set_window_hooks(const struct agent_window_hooks *hooks);
 
+/* A tracer's library may define this. It runs as soon as the agent has started, and so before any
+ * constructor that could open a window. */
+void ipcprof_tracer_start(void) __attribute__((weak));
+
 #pragma GCC visibility pop

@@ -18,8 +18,7 @@ enum {
     DESCRIPTOR_CEILING = 1024,
     DESCRIPTOR_ROOM = 32,
     MAX_PASSED = 2,
-    CROWD_WAIT_MS = 5,
-    CROWD_WAITS = 100,
+    LONGEST_NAP_MS = 128,
 };
 
 /* A descriptor of ours. The host may close it or put another in its place, so it is known by its
@@ -158,36 +157,47 @@ static bool send_greeting(void)
     return result >= 0;
 }
 
-static int64_t milliseconds(struct timespec time)
-{
-    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
-}
-
-static int64_t milliseconds_now(clockid_t clock)
+static int64_t milliseconds_now(void)
 {
     struct timespec now;
 
-    clock_gettime(clock, &now);
-    return milliseconds(now);
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+/* False too where a sandbox hides it. */
 static bool collector_is_running(void)
 {
-    struct stat status = {0};
+    char path[sizeof(collector_address.sun_path) + sizeof(HANDSHAKE_STATE_SUFFIX)];
+    char text[64] = ""; /* "pid (name) state ..." */
 
-    return kernel_call(SYS_stat, collector_address.sun_path, &status) == 0 &&
-           milliseconds_now(CLOCK_REALTIME) - milliseconds(status.st_mtim) < HANDSHAKE_HEARTBEAT_MS;
+    stpcpy(stpcpy(path, collector_address.sun_path), HANDSHAKE_STATE_SUFFIX);
+
+    long fd = kernel_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return false;
+    kernel_call(SYS_read, fd, text, sizeof(text) - 1);
+    kernel_call(SYS_close, fd);
+
+    const char *name_end = strrchr(text, ')');
+
+    return name_end && name_end[1] && name_end[2] && strchr("RSD", name_end[2]);
 }
 
 /* When hundreds of processes start at once, a short one could be over before there was room for its
- * hello. It waits a little, but never for a collector that has been stopped. */
+ * hello. It waits, but never for a collector that has been stopped. The naps grow, as a crowd that
+ * kept trying would take the CPU from the collector. */
 static bool send_greeting_in_a_crowd(void)
 {
     bool alive = send_greeting();
 
-    for (int i = 0; greeting.waiting && i < CROWD_WAITS && collector_is_running(); i++) {
+    for (int waited = 0, nap = 4;
+         greeting.waiting && waited < HANDSHAKE_CROWD_WAIT_MS && collector_is_running();
+         waited += nap) {
+        nap = nap < LONGEST_NAP_MS ? 2 * nap : nap;
         greeting.waiting = false;
-        kernel_call(SYS_poll, 0, 0, CROWD_WAIT_MS);
+        kernel_call(SYS_poll, 0, 0, nap);
         alive = send_greeting();
     }
     return alive;
@@ -248,7 +258,7 @@ static long receive_answer(struct agent_request *request, struct request_header 
 
 static ssize_t await_answer(struct agent_request *request, uint32_t serial, int64_t deadline)
 {
-    for (int64_t left; (left = deadline - milliseconds_now(CLOCK_MONOTONIC)) >= 0;) {
+    for (int64_t left; (left = deadline - milliseconds_now()) >= 0;) {
         struct pollfd readable = {.fd = pair.fd, .events = POLLIN};
         struct request_header header = {0};
 
@@ -279,10 +289,10 @@ ssize_t ipcprof_agent_request(struct agent_request *request)
 
     /* One thread asks at a time, so that it reads its own answer. */
     uint32_t *lock = &agent_process.since_fork->request_lock;
-    int64_t deadline = milliseconds_now(CLOCK_MONOTONIC) + request->timeout_ms;
+    int64_t deadline = milliseconds_now() + request->timeout_ms;
 
     while (__atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE)) {
-        if (milliseconds_now(CLOCK_MONOTONIC) > deadline)
+        if (milliseconds_now() > deadline)
             return -1;
         kernel_call(SYS_poll, 0, 0, 1);
     }

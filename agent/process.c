@@ -162,6 +162,8 @@ __attribute__((constructor)) static void start(void)
         ipcprof_switch = &agent_process.arena->control.enabled;
     }
     signals_restore(mask);
+    if (agent_process.arena && ipcprof_tracer_start)
+        ipcprof_tracer_start();
     errno = saved_errno;
 }
 

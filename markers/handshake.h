@@ -14,11 +14,15 @@
  * starting program how to set its switch, with no wait for the collector. */
 #define HANDSHAKE_PAUSED_SUFFIX ".paused"
 
+/* This one is a link to the collector's /proc/PID/stat, which tells a busy collector from one that
+ * has been stopped. */
+#define HANDSHAKE_STATE_SUFFIX ".state"
+
 enum {
     /* Changes with anything in markers/ that an agent and a collector must agree on. */
     HANDSHAKE_VERSION = 1,
-    /* A running collector touches its socket far more often than this, and a stopped one cannot. */
-    HANDSHAKE_HEARTBEAT_MS = 1000,
+    /* How long an agent waits for a running collector to make room for its hello. */
+    HANDSHAKE_CROWD_WAIT_MS = 5000,
     HANDSHAKE_MAX_PAYLOAD = 8192,
     /* A request's topic is one of these, or the number of the framework whose resolver should
      * answer. */

@@ -49,14 +49,18 @@ def rate(box: Sandbox, results: Results) -> None:
 
 
 def memory(box: Sandbox, results: Results) -> None:
-    def peak(milliseconds: int) -> float:
-        return measure(box, box.binary, "record", "--on-full=wrap", "--max-size=16M",
-                       box.program("marker_rate"), 1e6, milliseconds).peak_bytes / 2**20
-
-    short, long = peak(2000), peak(20_000)
-    results.figure("the collector's memory over 2 s at a million events a second", short, "MiB")
-    results.figure("the same over 20 s", long, "MiB")
-    results.at_most("long / short", long / short, 1.25)
+    loads = {
+        "a million events a second": ("marker_rate", 1e6),
+        "ever-new stacks": ("churn", "stacks"),
+        "short processes": ("churn", "processes"),
+    }
+    for load, (program, argument) in loads.items():
+        short, long = (measure(box, box.binary, "record", "--on-full=wrap", "--max-size=16M",
+                               box.program(program), argument, milliseconds).peak_bytes / 2**20
+                       for milliseconds in (2000, 20_000))
+        results.figure(f"the collector's memory over 2 s of {load}", short, "MiB")
+        results.figure("the same over 20 s", long, "MiB")
+        results.at_most("long / short", long / short, 1.25)
 
 
 def run(box: Sandbox, results: Results) -> None:

@@ -9,7 +9,7 @@
 enum {
     PASS_MS = 1,
     /* --trace=off asks for the least disturbance, and each wake-up takes a CPU from the program. */
-    QUIET_PASS_MS = 8,
+    QUIET_PASS_MS = 16,
     SURVIVOR_POLL_MS = 10,
     WAIT_MS = 100,
     MAX_NAMED_SURVIVORS = 8,
@@ -79,7 +79,7 @@ static void sweep(struct capture *capture)
         struct live_process *process = tasks->processes.items[index];
 
         if (process->gone) {
-            guests_dismiss(&capture->guests, process);
+            guests_dismiss(&capture->guests, process, true);
             tasks_remove_process(tasks, index);
         } else if (is_gone(process)) {
             tasks_end_process(tasks, process, capture->feed.now.time);
@@ -88,7 +88,6 @@ static void sweep(struct capture *capture)
         }
     }
     capture->swept = capture->feed.now.time;
-    listener_beat(&capture->listener);
 }
 
 static void check_triggers(struct capture *capture)
@@ -112,6 +111,9 @@ static void pass(struct capture *capture, int timeout_ms)
         capture->stopping = true;
         capture->signalled = before;
     }
+    if (capture->launch.continued)
+        capture->guests.continued = feed_time(feed);
+    capture->launch.continued = false;
     if (capture->perf)
         take_kernel_records(capture);
     guests_welcome(&capture->guests);
@@ -207,7 +209,7 @@ static void take_the_rest(struct capture *capture)
     vec_each (process, &tasks->processes) {
         if (capture->signalled == INT64_MAX && is_gone(*process))
             tasks_end_process(tasks, *process, capture->feed.now.time);
-        guests_dismiss(&capture->guests, *process);
+        guests_dismiss(&capture->guests, *process, (*process)->gone);
     }
     if (tracer && tracer->finish)
         tracer->finish(capture->windows.tracer_state);

@@ -118,7 +118,7 @@ void guests_serve_requests(struct guests *guests)
     guests->requests.count = 0;
 }
 
-void guests_dismiss(struct guests *guests, struct live_process *process)
+void guests_dismiss(struct guests *guests, struct live_process *process, bool program_over)
 {
     struct guest *guest = process->guest;
     const struct tracer *tracer = guests->windows->tracer;
@@ -140,9 +140,8 @@ void guests_dismiss(struct guests *guests, struct live_process *process)
             guests->feed, process->id,
             "the program overwrote the agent's memory, so some of its events are wrong or missing");
     }
-    /* Its forked children read this switch until they attach, which they must be free to do. */
-    if (process->gone)
-        __atomic_store_n(&guest->reader.arena->control.enabled, 1, __ATOMIC_RELAXED);
+    if (program_over)
+        arena_bequeath(guest->reader.arena);
     close_pair(guests, guest);
     arena_unmap(guest->reader.arena);
     ring_reader_free(&guest->reader);
@@ -215,16 +214,21 @@ static void admit(struct guests *guests, struct live_process *process, struct gr
         listener_watch(guests->listener, guest->pair, process->id);
 }
 
+static int64_t time_of(const struct feed *feed, const struct greeting *greeting)
+{
+    return MIN(MAX(clock_map_time(&feed->clock, greeting->hello.ticks), 0), feed->now.time);
+}
+
 static void welcome(struct guests *guests, struct greeting *greeting)
 {
     struct feed *feed = guests->feed;
-    int64_t time = MIN(MAX(clock_map_time(&feed->clock, greeting->hello.ticks), 0), feed->now.time);
+    int64_t time = time_of(feed, greeting);
     struct live_process *process = process_of(guests, greeting, time);
     struct arena *arena = greeting->arena_fd < 0 ? NULL : arena_map(greeting->arena_fd);
     char *refusal = objection(guests, &greeting->hello, arena);
 
     if (process->guest) {
-        guests_dismiss(guests, process);
+        guests_dismiss(guests, process, true);
         drain_note_exec(guests, process, time);
     }
     tasks_note_agent(guests->tasks, process, time);
@@ -252,10 +256,30 @@ static int compare_greetings(const void *left, const void *right)
                    ((const struct greeting *)right)->hello.ticks);
 }
 
+/* An agent that finds no room for its hello waits only so long, and not at all for a stopped
+ * collector. It may be gone before there is room. */
+static void note_crowd(struct guests *guests)
+{
+    struct feed *feed = guests->feed;
+
+    if (guests->listener->greetings.count < LISTENER_BACKLOG)
+        return;
+
+    int64_t oldest = time_of(feed, &guests->listener->greetings.items[0]);
+
+    if (oldest < guests->continued ||
+        feed->now.time - oldest >= HANDSHAKE_CROWD_WAIT_MS * MILLISECOND) {
+        feed_say(feed, 0,
+                 "the collector was held up while hundreds of processes started; "
+                 "some may be missing, and their events are not counted as lost");
+    }
+}
+
 void guests_welcome(struct guests *guests)
 {
     /* One process's programs greet over different connections. */
     vec_sort(&guests->listener->greetings, compare_greetings);
+    note_crowd(guests);
     vec_each (greeting, &guests->listener->greetings) {
         welcome(guests, greeting);
         if (greeting->arena_fd >= 0)

@@ -22,6 +22,7 @@ struct guests {
     int64_t paused;
     int64_t resumed;
 
+    int64_t continued; /* when the collector last went on after being stopped */
     uint64_t events;
     uint64_t lost_events;
     bool behind; /* the last drain left events that it could have read */
@@ -40,6 +41,6 @@ void guests_welcome(struct guests *guests);
 void guests_drain(struct guests *guests);
 
 /* Drains a process's agent to the end, if it has one, and lets go of it. */
-void guests_dismiss(struct guests *guests, struct live_process *process);
+void guests_dismiss(struct guests *guests, struct live_process *process, bool program_over);
 
 void guests_set_switches(struct guests *guests, bool on);

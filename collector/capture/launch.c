@@ -90,9 +90,11 @@ static sigset_t watched_signals(void)
 
     sigemptyset(&set);
     sigaddset(&set, SIGCHLD);
+    sigaddset(&set, SIGCONT);
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGTERM);
     sigaddset(&set, SIGPIPE); /* so that a write to a closed pipe only fails */
+    sigaddset(&set, SIGQUIT); /* Ctrl-\ is for the command, which need not die of it */
     if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
         sigaddset(&set, SIGHUP);
     return set;
@@ -110,6 +112,8 @@ bool launch_fork(struct launch *launch, char *const *command, struct error *erro
     int ends[2];
 
     set_preload_variable(launch);
+    if (tcgetpgrp(STDIN_FILENO) == getpgrp())
+        launch->has_terminal = tcgetattr(STDIN_FILENO, &launch->terminal) == 0;
     sigprocmask(SIG_BLOCK, &watched, &launch->mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
     if (launch_has_children())
@@ -174,7 +178,9 @@ bool launch_poll(struct launch *launch, int timeout_ms)
     while (read(launch->signals, &signal, sizeof(signal)) == sizeof(signal)) {
         if (signal.ssi_signo == SIGCHLD)
             reap(launch);
-        else if (signal.ssi_signo != SIGPIPE)
+        else if (signal.ssi_signo == SIGCONT)
+            launch->continued = true;
+        else if (signal.ssi_signo != SIGPIPE && signal.ssi_signo != SIGQUIT)
             asked = true;
     }
     return asked;
@@ -192,6 +198,24 @@ static size_t signal_descendants(const struct launch *launch, int number)
     }
     vec_free(&descendants);
     return count;
+}
+
+/* A program that is ended from outside may leave the terminal raw, or with a group that is gone.
+ * The shell mends that only after a job that died of a signal, which this one will not. */
+static void restore_terminal(const struct launch *launch)
+{
+    pid_t foreground = launch->has_terminal ? tcgetpgrp(STDIN_FILENO) : -1;
+    sigset_t stopper;
+
+    /* A live group other than ours is the shell's or another job's. */
+    if (foreground <= 0 ||
+        (foreground != getpgrp() && (kill(-foreground, 0) == 0 || errno != ESRCH)))
+        return;
+    sigemptyset(&stopper);
+    sigaddset(&stopper, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &stopper, NULL);
+    tcsetpgrp(STDIN_FILENO, getpgrp());
+    tcsetattr(STDIN_FILENO, TCSANOW, &launch->terminal);
 }
 
 void launch_terminate(struct launch *launch)
@@ -215,4 +239,5 @@ void launch_terminate(struct launch *launch)
         launch->exited = true;
         launch->status = SIGNAL_STATUS_BASE + SIGKILL;
     }
+    restore_terminal(launch);
 }

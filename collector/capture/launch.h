@@ -2,6 +2,7 @@
 #pragma once
 
 #include <signal.h>
+#include <termios.h>
 
 #include "collector/capture/capture.h"
 #include "collector/capture/proc.h"
@@ -11,7 +12,10 @@ struct launch {
     char *path; /* of the program, as found */
     int gate;   /* a socket to the child while it is held; -1 afterwards */
     int signals;
-    sigset_t mask; /* as it was before */
+    sigset_t mask;     /* as it was before */
+    bool has_terminal; /* on standard input, and this process began in its foreground */
+    struct termios terminal;
+    bool continued; /* this process has been stopped and goes on; the caller clears it */
     bool exited;
     int status; /* as a shell gives it */
 
@@ -51,5 +55,6 @@ bool launch_poll(struct launch *launch, int timeout_ms);
 /* Whether this process has any, and so any descendant at all. */
 bool launch_has_children(void);
 
-/* Asks the command and its descendants to end, and in time kills them. */
+/* Asks the command and its descendants to end, in time kills them, and then puts the
+ * terminal back as it was. */
 void launch_terminate(struct launch *launch);

@@ -2,18 +2,16 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "collector/capture/proc.h"
-
 enum {
-    /* An unread hello holds two descriptors, which count against the user's limit on descriptors in
-     * flight. A stopped collector must leave the program room to pass its own. */
-    BACKLOG = 192,
     MAX_READY = 256,
     MAX_HELLOS_A_PASS = 512,
     MAX_FOLDER_SIZE = 64,
@@ -47,24 +45,47 @@ static char *make_folder(void)
     return NULL;
 }
 
-bool listener_open(struct listener *listener, struct error *error)
+/* Any user who knows the socket's path may connect, so the path is a secret that only descendants
+ * are told. /proc/net/unix shows everyone the name that it was bound under. */
+static bool bind_secretly(const struct listener *listener)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    snprintf(address.sun_path, sizeof(address.sun_path), "%s/socket", listener->folder);
+    return bind(listener->socket, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+           rename(address.sun_path, listener->path) == 0 && chmod(listener->path, 0666) == 0;
+}
+
+static bool publish_state(const struct listener *listener)
+{
+    char *target = memory_format("/proc/%d/stat", getpid());
+    char *link = memory_format("%s" HANDSHAKE_STATE_SUFFIX, listener->path);
+    bool linked = symlink(target, link) == 0;
+
+    free(target);
+    free(link);
+    return linked;
+}
+
+bool listener_open(struct listener *listener, struct error *error)
+{
+    uint64_t secret;
     int on = 1;
 
     *listener = (struct listener){.socket = -1, .epoll = -1, .folder = make_folder()};
     if (!listener->folder)
         return error_set(error,
                          "cannot make a folder in /tmp: %m; set TMPDIR to one that you can write");
-    listener->path = memory_format("%s/socket", listener->folder);
+    if (getrandom(&secret, sizeof(secret), 0) != sizeof(secret))
+        return error_set(error, "cannot get random bytes: %m; allow the system call getrandom");
+    listener->path = memory_format("%s/%016" PRIx64, listener->folder, secret);
     listener->pause_path = memory_format("%s" HANDSHAKE_PAUSED_SUFFIX, listener->path);
-    memcpy(address.sun_path, listener->path, strlen(listener->path));
     listener->epoll = epoll_create1(EPOLL_CLOEXEC);
     listener->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener->epoll < 0 || listener->socket < 0 ||
         setsockopt(listener->socket, SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)) != 0 ||
-        bind(listener->socket, (struct sockaddr *)&address, sizeof(address)) != 0 ||
-        chmod(listener->path, 0666) != 0 || listen(listener->socket, BACKLOG) != 0) {
+        !bind_secretly(listener) || !publish_state(listener) ||
+        listen(listener->socket, LISTENER_BACKLOG) != 0) {
         return error_set(error, "cannot listen for agents on %s: %m; try another TMPDIR",
                          listener->path);
     }
@@ -107,11 +128,6 @@ void listener_close(struct listener *listener)
     vec_free(&listener->greetings);
     vec_free(&listener->askers);
     listener->folder = NULL;
-}
-
-void listener_beat(const struct listener *listener)
-{
-    utimensat(AT_FDCWD, listener->path, NULL, 0);
 }
 
 void listener_set_paused(struct listener *listener, bool paused)
@@ -161,12 +177,13 @@ static void read_hellos(struct listener *listener, int fd)
 static void accept_all(struct listener *listener)
 {
     for (int i = 0, fd;
-         i <= BACKLOG && (fd = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC)) >= 0; i++) {
+         i <= LISTENER_BACKLOG && (fd = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;
+         i++) {
         struct ucred peer = {0};
         socklen_t size = sizeof(peer);
 
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-        if (peer.pid <= 0 || (peer.uid != geteuid() && !proc_is_our_descendant(peer.pid))) {
+        if (peer.pid <= 0) {
             close(fd);
             continue;
         }

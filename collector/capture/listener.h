@@ -6,6 +6,12 @@
 #include "collector/base/vec.h"
 #include "collector/capture/packet.h"
 
+enum {
+    /* An unread hello holds two descriptors, which count against the user's limit on descriptors in
+     * flight. A stopped collector must leave the program room to pass its own. */
+    LISTENER_BACKLOG = 192
+};
+
 struct greeting {
     struct hello hello;
     pid_t pid;       /* from the kernel */
@@ -32,9 +38,6 @@ void listener_close(struct listener *listener);
 
 /* Refuses agents from now on. The folder stays until the listener is closed. */
 void listener_hang_up(struct listener *listener);
-
-/* Shows agents that the collector is running. Call it several times a second. */
-void listener_beat(const struct listener *listener);
 
 /* Tells programs that start from now on whether to begin with their switch off. */
 void listener_set_paused(struct listener *listener, bool paused);

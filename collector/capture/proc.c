@@ -9,7 +9,6 @@
 
 enum {
     PATH_SIZE = 64,
-    MAX_ANCESTORS = 4096,
 };
 
 bool read_text(const char *path, char *text, size_t size)
@@ -52,17 +51,6 @@ bool proc_read(pid_t id, struct proc_entry *entry)
     return true;
 }
 
-bool proc_is_our_descendant(pid_t pid)
-{
-    struct proc_entry entry = {.parent = pid};
-
-    for (int i = 0; i < MAX_ANCESTORS && proc_read(entry.parent, &entry); i++) {
-        if (entry.parent == getpid())
-            return true;
-    }
-    return false;
-}
-
 /* The next entry whose name is a number, or 0 at the end. */
 static pid_t next_id(DIR *folder)
 {
@@ -84,7 +72,7 @@ static bool is_among(const proc_list *list, pid_t pid)
     return false;
 }
 
-proc_list proc_descendants(const proc_list *strangers)
+static proc_list descendants_from(pid_t lowest, const proc_list *strangers)
 {
     DIR *folder = opendir("/proc");
     proc_list others = {0};
@@ -93,7 +81,7 @@ proc_list proc_descendants(const proc_list *strangers)
     struct proc_entry entry;
 
     for (pid_t pid; (pid = next_id(folder));) {
-        if (!is_among(strangers, pid) && proc_read(pid, &entry))
+        if (pid >= lowest && !is_among(strangers, pid) && proc_read(pid, &entry))
             vec_push(&others, entry);
     }
     if (folder)
@@ -113,6 +101,20 @@ proc_list proc_descendants(const proc_list *strangers)
     map_free(&ours);
     vec_free(&others);
     return found;
+}
+
+proc_list proc_descendants(const proc_list *strangers)
+{
+    return descendants_from(0, strangers);
+}
+
+proc_list proc_recent_descendants(const proc_list *strangers)
+{
+    char text[128];
+    const char *newest = read_text("/proc/loadavg", text, sizeof(text)) ? strrchr(text, ' ') : NULL;
+    bool wrapped = !newest || strtol(newest, NULL, 10) < getpid();
+
+    return descendants_from(wrapped ? 0 : getpid(), strangers);
 }
 
 /* The last number of the NSpid line, or 0. */

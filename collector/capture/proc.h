@@ -25,11 +25,13 @@ typedef VEC(struct proc_entry) proc_list;
 /* `id` may be any thread's. */
 bool proc_read(pid_t id, struct proc_entry *entry);
 
-bool proc_is_our_descendant(pid_t pid);
-
 /* The descendants of this process that are still running, parents first, less `strangers` and their
  * own. Free the list. */
 proc_list proc_descendants(const proc_list *strangers);
+
+/* The same for a repeated search, which need not read the machine's older processes. It may miss
+ * those that were born a whole lap of pids ago. */
+proc_list proc_recent_descendants(const proc_list *strangers);
 
 /* The thread of `pid` whose tid inside its own pid namespace is `own_tid`, or 0. */
 pid_t proc_find_thread(pid_t pid, pid_t own_tid);

@@ -12,6 +12,8 @@ enum {
     /* How stale the mappings may be, where they come from /proc. */
     MAPS_INTERVAL = 100 * MILLISECOND,
     CLOCK_PAIRS_KEPT = 60 * 1000,
+    /* A stack takes thirty times the memory that it takes disk, so a segment's size is no bound. */
+    MAX_SEGMENT_STACKS = 80 * 1000,
 };
 
 struct running_resolver {
@@ -87,6 +89,8 @@ static void flush(struct workspace *recorder)
 {
     uint32_t segment = writer_segment(recorder->writer);
 
+    if (recorder->catalog.stacks.count > MAX_SEGMENT_STACKS)
+        writer_end_segment(recorder->writer);
     writer_flush(recorder->writer, recorder->whole_until);
     recorder->flushed = recorder->whole_until;
     /* A segment brings its own stacks, so memory need not grow with the recording. */
@@ -269,14 +273,23 @@ static uint32_t name_site(struct workspace *recorder, uint32_t process, const st
                                    event->aux[0]);
 }
 
+/* A loop of its own lets the cache misses overlap: the batch was filled on another core. */
+static void translate_names(const struct workspace *recorder, struct batch *batch)
+{
+    const uint32_t *strings = recorder->strings.items;
+
+    vec_each (event, &batch->events) {
+        event->name = strings[event->name];
+        if (event->flags & EVENT_HAS_LABEL)
+            event->aux[1] = strings[event->aux[1]];
+    }
+}
+
 static void take_event(struct workspace *recorder, struct event *event)
 {
     const struct running_resolver *running = &recorder->resolvers[event->framework];
     uint32_t process = recorder->catalog.threads.items[event->thread].process;
 
-    event->name = recorder->strings.items[event->name];
-    if (event->flags & EVENT_HAS_LABEL)
-        event->aux[1] = recorder->strings.items[event->aux[1]];
     if (event->flags & EVENT_HAS_SITE)
         event->aux[0] = name_site(recorder, process, event);
     if (event->kind == EVENT_NOTICE)
@@ -302,6 +315,7 @@ static void take_batch(struct workspace *recorder, struct batch *batch)
         writer_add_switch(recorder->writer, change);
         flush_if_wanted(recorder);
     }
+    translate_names(recorder, batch);
     vec_each (event, &batch->events) {
         take_event(recorder, event);
         flush_if_wanted(recorder);

@@ -9,6 +9,7 @@
 enum {
     RING_SLOTS = RING_BLOCKS * BLOCK_SLOTS,
     MAX_EVENT_SLOTS = 2,
+    PREFETCH_SLOTS = 32, /* they are in another core's cache */
     /* Between a third of a second and a second, whatever the clock. */
     PATIENCE_TICKS = 1000000000,
     /* No thread drops this many between two passes; the sum of such counts cannot overflow. */
@@ -38,6 +39,12 @@ struct arena *arena_map(int fd)
 void arena_unmap(struct arena *arena)
 {
     munmap(arena, sizeof(*arena));
+}
+
+void arena_bequeath(struct arena *arena)
+{
+    __atomic_store_n(&arena->control.enabled, 1, __ATOMIC_RELAXED);
+    madvise(arena->rings, sizeof(*arena) - offsetof(struct arena, rings), MADV_REMOVE);
 }
 
 void ring_reader_free(struct ring_reader *reader)
@@ -124,8 +131,6 @@ struct reading {
     uint64_t head;
     uint64_t now;
     bool last;
-    uint32_t name; /* the latest that was translated, and its string */
-    uint32_t string;
 };
 
 /* The copy's tag is 0 if the slot is unfinished. */
@@ -136,6 +141,7 @@ static inline struct slot copy_slot(struct reading *reading, uint64_t position)
     /* Acquire: pairs with the store of the tag, which comes last. */
     struct slot copy = {.tag = block ? __atomic_load_n(&slot->tag, __ATOMIC_ACQUIRE) : 0};
 
+    __builtin_prefetch(slot + PREFETCH_SLOTS);
     reading->cursor->broken |= !block;
     if (copy.tag) {
         copy.words[0] = __atomic_load_n(&slot->words[0], __ATOMIC_RELAXED);
@@ -202,17 +208,16 @@ static inline bool decode(struct reading *reading, const struct slot *slot,
                           const struct slot *extension, struct event *event)
 {
     uint32_t name = slot->tag >> TAG_PAYLOAD_SHIFT;
+    struct recent_name *recent = &reading->reader->recent[name % RECENT_NAMES];
 
-    if (name != reading->name) {
-        reading->name = name;
-        reading->string = translate_name(reading->reader, name);
-    }
+    if (recent->name != name)
+        *recent = (struct recent_name){name, translate_name(reading->reader, name)};
     *event = (struct event){
         .time = (int64_t)slot->words[0],
         .channel = slot->words[1],
         .id = slot->words[2],
         .aux = {extension->words[0], extension->words[1], extension->words[2]},
-        .name = reading->string,
+        .name = recent->string,
         .bytes = slot->value,
         .status = (int32_t)extension->value,
         .flags = (uint16_t)(extension->tag >> TAG_PAYLOAD_SHIFT),
@@ -248,8 +253,9 @@ static size_t read_events(struct reading *reading, struct event *events, size_t 
             count++;
             continue;
         }
-        /* An event of the last moment waits for the next pass; one far ahead has a false time. */
-        if (!reading->last && slot.words[0] - reading->now - 1 < PATIENCE_TICKS)
+        /* An event that is later than this pass waits for the next. If it is later than that one
+         * too, its time is false. */
+        if (slot.words[0] > reading->now && cursor->tail >= cursor->overdue && !reading->last)
             break;
         if (slots > 1)
             extension = copy_slot(reading, cursor->tail + 1);
@@ -274,6 +280,10 @@ size_t ring_read(struct ring_reader *reader, size_t ring, uint64_t now, bool las
 
     reading.head = __atomic_load_n(&reading.ring->head, __ATOMIC_ACQUIRE);
     cursor->broken = reading.head - cursor->tail > RING_SLOTS;
+    if (now != cursor->now)
+        cursor->overdue = cursor->head;
+    cursor->head = reading.head;
+    cursor->now = now;
 
     size_t count = read_events(&reading, events, room - 1);
 

@@ -9,8 +9,20 @@
 struct ring_cursor {
     uint64_t tail;
     uint64_t losses_seen;
-    int32_t tid; /* of its owner, for the caller to keep */
-    bool broken; /* it made no sense, and is no longer read */
+    uint64_t head; /* as last seen, by the pass whose reading of the clock was `now` */
+    uint64_t now;
+    uint64_t overdue; /* `head` as an earlier pass saw it */
+    int32_t tid;      /* of its owner, for the caller to keep */
+    bool broken;      /* it made no sense, and is no longer read */
+};
+
+enum {
+    RECENT_NAMES = 127 /* a prime, as the ids of names of one length are evenly spaced */
+};
+
+struct recent_name {
+    uint32_t name;
+    uint32_t string;
 };
 
 struct ring_reader {
@@ -18,6 +30,7 @@ struct ring_reader {
     struct strtab *strings; /* that names are translated into */
     struct map names;
     size_t name_bytes;
+    struct recent_name recent[RECENT_NAMES]; /* in front of `names`, as every event asks */
     VEC(struct ring_cursor) rings;
     uint64_t ringless_seen;
     uint64_t nonsense; /* slots that were no event */
@@ -31,6 +44,11 @@ enum {
  * no arena. */
 struct arena *arena_map(int fd);
 void arena_unmap(struct arena *arena);
+
+/* For an arena whose program is over. Children that it forked keep the arena mapped until their
+ * first marker, if they have one. This leaves them its names and a switch that is on, and frees the
+ * rest. */
+void arena_bequeath(struct arena *arena);
 
 void ring_reader_free(struct ring_reader *reader);
 

@@ -250,7 +250,7 @@ void tasks_remove_process(struct tasks *tasks, size_t index)
 
 void tasks_find_escapes(struct tasks *tasks, const proc_list *strangers)
 {
-    proc_list descendants = proc_descendants(strangers);
+    proc_list descendants = proc_recent_descendants(strangers);
     int64_t now = tasks->feed->now.time;
 
     vec_each (entry, &descendants) {

@@ -18,6 +18,7 @@ struct segment {
     uint64_t events_before;
     size_t size;
     int64_t start;
+    bool ending;
     bool broken; /* the sink dropped a chunk, so the rest would be of no use */
 };
 
@@ -350,9 +351,14 @@ void writer_flush(struct writer *writer, int64_t now)
     flush_rows(writer, now);
     if (writer->state != SINK_TAKEN)
         return;
-    if (segment->broken || segment->size >= writer->sink->segment_size ||
+    if (segment->ending || segment->broken || segment->size >= writer->sink->segment_size ||
         (longest && now - segment->start >= longest))
         next_segment(writer, now);
+}
+
+void writer_end_segment(struct writer *writer)
+{
+    writer->segment.ending = true;
 }
 
 uint32_t writer_segment(const struct writer *writer)

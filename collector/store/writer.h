@@ -44,6 +44,9 @@ enum {
  * to each other stores what they need again when this changes. Only writer_flush() changes it. */
 uint32_t writer_segment(const struct writer *writer);
 
+/* Makes the next flush the segment's last, however small it is. */
+void writer_end_segment(struct writer *writer);
+
 /* Whether enough has gathered that it is time to flush. */
 bool writer_wants_flush(const struct writer *writer);
 

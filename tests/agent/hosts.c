@@ -256,6 +256,45 @@ static void descriptors(void)
     require(read(ends[0], &byte, 1) < 0 && errno == EAGAIN, "the agent wrote to the host's pipe");
 }
 
+static void *send_at_once(void *start)
+{
+    pthread_barrier_wait(start);
+    return send_in_thread("racing");
+}
+
+/* In each child, the threads race to make its first marker. */
+static void forked_threads(void)
+{
+    pthread_barrier_t start;
+    pthread_t group[8];
+
+    for (long i = 0; i < count; i++) {
+        if (fork() != 0)
+            continue;
+        pthread_barrier_init(&start, NULL, 8);
+        for (size_t t = 0; t < 8; t++)
+            pthread_create(&group[t], NULL, send_at_once, &start);
+        for (size_t t = 0; t < 8; t++)
+            pthread_join(group[t], NULL);
+        _exit(0);
+    }
+    wait_for_children();
+}
+
+/* A child makes its first marker when its parent's program is over: by exec, or else by exit. */
+static void heir(void)
+{
+    ipcprof_name inherited = ipcprof_intern("inherited");
+
+    if (fork() == 0) {
+        rendezvous();
+        ipcprof_send(1, 1, inherited, 1);
+        _exit(0);
+    }
+    if (count)
+        execl(self, self, "wait", NULL);
+}
+
 static void daemonise(void)
 {
     int done[2];
@@ -286,6 +325,15 @@ static void bursts(void)
         rendezvous();
         send_some(names[i], i == 1 ? count : 10);
     }
+    rendezvous();
+}
+
+/* One after another, so each is gone before the next starts. */
+static void procession(void)
+{
+    rendezvous();
+    for (long i = 0; i < count; i++)
+        send_from_child("plain");
     rendezvous();
 }
 
@@ -347,11 +395,24 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } hosts[] = {
-        {"plain", plain},         {"fork", fork_family},    {"spawn", spawn_family},
-        {"pidns", pid_namespace}, {"signals", signals},     {"longjmp", longjmps},
-        {"threads", threads},     {"processes", processes}, {"descriptors", descriptors},
-        {"daemon", daemonise},    {"killed", killed},       {"bursts", bursts},
-        {"overload", overload},   {"scribble", scribble},
+        {"plain", plain},
+        {"fork", fork_family},
+        {"spawn", spawn_family},
+        {"pidns", pid_namespace},
+        {"signals", signals},
+        {"longjmp", longjmps},
+        {"threads", threads},
+        {"processes", processes},
+        {"descriptors", descriptors},
+        {"daemon", daemonise},
+        {"killed", killed},
+        {"bursts", bursts},
+        {"overload", overload},
+        {"scribble", scribble},
+        {"heir", heir},
+        {"wait", wait_for_children},
+        {"forked-threads", forked_threads},
+        {"procession", procession},
     };
 
     self = argv[0];

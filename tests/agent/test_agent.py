@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support.sandbox import ROOT, wait_until
+from support.sandbox import NOBODY, ROOT, wait_until
 from support.scripted import proceed
 from support.tools import require
 
@@ -32,6 +32,12 @@ def senders(box):
 
 def names(box):
     return collections.Counter(message["name"] for message in box.json_lines("messages"))
+
+
+def arenas(pid):
+    """The inodes of those that the process has mapped."""
+    with open(f"/proc/{pid}/maps") as maps:
+        return {line.split()[4] for line in maps if "memfd:ipcprof" in line}
 
 
 def test_without_a_collector_a_host_runs_as_if_alone(box):
@@ -115,6 +121,49 @@ def test_five_hundred_processes_at_once(box, trace):
     record(box, "processes", 500, trace=trace)
     assert names(box) == {"plain": 5000}
     assert len(senders(box)["plain"]) == 500
+    assert "may be missing" not in box.ipcprof("report").stdout
+
+
+def test_a_forked_childs_threads_may_race_to_its_first_marker(box):
+    record(box, "forked-threads", 20)
+    assert names(box) == {"racing": 20 * 8 * 10}
+    assert len(senders(box)["racing"]) == 20 * 8
+
+
+@pytest.mark.parametrize("parent_execs", [0, 1])
+def test_a_child_is_recorded_though_its_parents_program_ended_during_a_pause(box, parent_execs):
+    script = f"{box.program('hosts')} heir {parent_execs} | cat"
+    collector = box.start(box.binary, "record", "--paused", "sh", "-c", script, stdin=subprocess.PIPE)
+    child = int(collector.stdout.readline())
+    [inherited] = arenas(child)
+    box.ipcprof("ctl", "status")  # its parent's hello has been read
+    wait_until(lambda: inherited not in arenas(collector.pid), "the parent's arena to be let go")
+    box.ipcprof("ctl", "resume")
+    proceed(collector)
+    assert collector.wait(30) == 0
+    assert senders(box) == {"inherited": {(child, child)}}
+
+
+def test_times_are_right_where_the_clock_is_not_the_tsc(box):
+    (box.path / "source").write_text("hpet\n")
+    script = f"""mount --bind source /sys/devices/system/clocksource/clocksource0/current_clocksource &&
+        ipcprof record sh -c 'echo $IPCPROF_CLOCK; {box.program("caller")} call Slow 50;
+                              {box.program("hosts")} signals 100000'"""
+    clock, from_handlers = box.run("unshare", "-rm", "sh", "-c", script).stdout.split()
+    report = box.json("report")
+    assert clock == "monotonic"
+    assert (report["messages"], report["lost_events"]) == (100_002 + int(from_handlers), 0)
+    assert 50_000_000 <= report["sync"][0]["max_ns"] < report["duration_ns"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+def test_root_records_another_users_program_that_is_gone_before_it_is_heard(box):
+    script = f"""kill -STOP $PPID
+        setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups {box.program("hosts")} plain 10
+        kill -CONT $PPID
+        ! grep -qF "$IPCPROF_SOCKET" /proc/net/unix"""
+    box.record("sh", "-c", script, user=0, group=0)
+    assert names(box) == {"plain": 10}
 
 
 def test_a_host_may_close_or_overwrite_every_descriptor(box):
@@ -144,6 +193,18 @@ def test_a_stopped_collector_blocks_nothing_and_the_loss_is_exact(box):
     report = box.json("report")
     assert report["lost_events"] > 400_000
     assert report["messages"] + report["lost_events"] == 1_500_020
+
+
+def test_processes_that_a_stopped_collector_had_no_room_for_are_owned_up_to(box):
+    collector = start(box, "procession", 250)
+    collector.stdout.readline()
+    os.kill(collector.pid, signal.SIGSTOP)
+    proceed(collector)
+    collector.stdout.readline()
+    os.kill(collector.pid, signal.SIGCONT)
+    proceed(collector)
+    assert collector.wait(60) == 0
+    assert "some may be missing" in box.ipcprof("report").stdout
 
 
 def test_floods_leave_room_for_a_quiet_thread_and_are_counted_exactly(box):
