@@ -262,12 +262,15 @@ static void emit_sync(struct exchange *exchange)
 }
 
 /* The parent side of a channel counts its seqnos up, and the child side down. */
-static uint64_t channel_of(const struct sighting *sighting, uint32_t number)
+static uint64_t channel_of(const struct profile *profile, const struct sighting *sighting,
+                           uint32_t number)
 {
+    const char *protocol = catalog_text(&profile->catalog, sighting->protocol);
     uint32_t parent = (uint32_t)(sighting->seqno < 0 ? sighting->responder : sighting->requester);
     uint32_t child = (uint32_t)(sighting->seqno < 0 ? sighting->requester : sighting->responder);
 
-    return hash_words((uint64_t)parent << 32 | child, (uint64_t)sighting->protocol << 32 | number);
+    return hash_words((uint64_t)parent << 32 | child,
+                      hash_bytes(protocol, strlen(protocol)) + number);
 }
 
 /* `number` counts the exchanges that have used this seqno. */
@@ -276,8 +279,9 @@ static void emit_exchanges(struct profile *profile, const struct sighting *alike
 {
     for (size_t next = 0; next < count;) {
         const struct sighting *first = &alike[next];
-        struct exchange exchange = {
-            .profile = profile, .channel = channel_of(first, (*number)++), .earliest = INT64_MIN};
+        struct exchange exchange = {.profile = profile,
+                                    .channel = channel_of(profile, first, (*number)++),
+                                    .earliest = INT64_MIN};
 
         for (; next < count && alike[next].exchange == first->exchange; next++)
             exchange.slots[alike[next].slot] = &alike[next];

@@ -1,5 +1,5 @@
-/* Turns a profile that Firefox wrote, in the Gecko format and plain or gzipped, into a recording.
- * The profile is untrusted. */
+/* Turns a Firefox profile, in the Gecko or the processed format and plain or gzipped, into a
+ * recording. The profile is untrusted. */
 #pragma once
 
 #include "collector/store/sink.h"

@@ -9,6 +9,9 @@ enum {
     FIRST_MAPPED_ADDRESS = 1 << 16,
 };
 
+#define READ_FIELD(to, header, field) \
+    memcpy(&(to), (header) + offsetof(struct ipdl_wide_header, field), sizeof(to))
+
 /* A call or a handler that this thread is in. The message itself is gone by its end. */
 struct open_window {
     struct ipdl_message message;
@@ -46,30 +49,29 @@ static bool read_channel(const void *id, uint64_t *channel)
     return halves[0] >> 60 == 4 && (halves[1] & 0xc0) == 0x80;
 }
 
-static bool suits(const struct ipdl_wide_header *header, enum ipdl_probe_role role)
+static bool suits(const struct ipdl_message *message, enum ipdl_probe_role role)
 {
     if (wire_layout() == IPDL_LAYOUT_NARROW)
         return false;
     return role == IPDL_PROBE_HANDLE_BEGIN ||
-           (header->seqno != 0 && !!(header->flags & IPDL_SYNC) == (role == IPDL_PROBE_CALL_BEGIN));
+           (message->seqno != 0 &&
+            !!(message->flags & IPDL_SYNC) == (role == IPDL_PROBE_CALL_BEGIN));
 }
 
+/* Field by field: the host has only just stored some, and a wider load would wait for that. */
 static bool read_message(const struct ipdl_probe *probe, const uint64_t *registers,
                          struct ipdl_message *message)
 {
-    const void *bytes = follow(&probe->header, registers);
+    const uint8_t *header = follow(&probe->header, registers);
     const void *id = follow(&probe->channel_id, registers);
 
-    if (bytes && id) {
-        struct ipdl_wide_header header = ipdl_header_read(IPDL_LAYOUT_WIDE, bytes);
-
-        *message = (struct ipdl_message){
-            .seqno = header.seqno,
-            .type = header.type,
-            .flags = header.flags,
-            .bytes = (uint32_t)sizeof(header) + header.payload_size,
-        };
-        if (read_channel(id, &message->channel) && suits(&header, probe->role))
+    if (header && id) {
+        READ_FIELD(message->seqno, header, seqno);
+        READ_FIELD(message->type, header, type);
+        READ_FIELD(message->flags, header, flags);
+        READ_FIELD(message->bytes, header, payload_size);
+        message->bytes += sizeof(struct ipdl_wide_header);
+        if (read_channel(id, &message->channel) && suits(message, probe->role))
             return true;
     }
     ipdl_hooks_set_active(false);
