@@ -30,7 +30,7 @@ EXPORTS = {
         sendfile64 sendmmsg sendmsg sendto socket socketpair splice write writev""".split(),
     "libipcprof-soft.so": """
         __cxa_finalize __sigaction __sysv_signal bsd_signal dlclose mprotect pthread_cancel
-        sigaction signal sigset ssignal sysv_signal""".split(),
+        ipcprof_tracer_start sigaction signal sigset ssignal sysv_signal""".split(),
 }
 
 BESIDES_LIBC = {
