@@ -11,7 +11,8 @@ from support.ptmodel import Machine
 @pytest.fixture(scope="module")
 def traced(module_box):
     scenes = module_box.program("pt_scenes")
-    Machine(module_box).ipcprof("record", "--trace=pt", "--", scenes, "call")
+    # Not the warm-up window: its callers come from a sample, so only the profile has their time.
+    Machine(module_box).ipcprof("record", "--trace=pt", "--trace-only=Sort", "--", scenes, "call")
     return module_box
 
 
