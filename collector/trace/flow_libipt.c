@@ -205,6 +205,9 @@ enum libipt_result flow_decode_with_libipt(struct flow *flow, const uint8_t *end
     pt_blk_free_decoder(engine.decoder);
     vec_free(&packets);
     flow->keeps_graph = false;
+    /* It can only have found the code missing where a packet sent it. */
+    if (status == -pte_nomap && engine.after_decision)
+        flow->proven_steps = flow->steps.count;
     take_back_unproven(flow);
     if (status == -pte_eos && !engine.to_skip)
         return LIBIPT_DECODED;

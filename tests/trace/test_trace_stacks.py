@@ -49,6 +49,10 @@ def test_generated_code_is_a_gap_that_keeps_the_stack(box):
         ["leaf", "scene_generated"]
     assert len(instructions) == len(steps) - 5 and addresses(instructions)[-5:] == steps[-5:]
 
+    # libipt cannot go on before the next PSB, but it too gets as far as the gap.
+    reached = next(i for i, line in enumerate(instructions) if "after_gap" in line)
+    assert addresses(history(box, "--decoder=libipt"))[:reached] == steps[:reached]
+
 
 def test_a_call_into_the_middle_of_the_same_function_is_no_call_of_it(box):
     trace(box, box.program("trace_scenes"), "scene_retpoline")
