@@ -145,10 +145,20 @@ static void store_pieces(struct importer *importer)
                             (struct trace_span){is_first ? start : stretch.span.end, start},
                             GAP_BUFFER_FULL);
         /* A thread's own queue has a second piece only where its stream starts afresh. */
-        stretch.join = is_first || piece->follows_loss || piece->queue->cpu < 0
-                           ? TRACE_JOIN_ANYWHERE
-                           : TRACE_JOIN_CONTINUES;
+        stretch.join =
+            is_first || piece->follows_loss || piece[-1].ends_in_loss || piece->queue->cpu < 0
+                ? TRACE_JOIN_ANYWHERE
+                : TRACE_JOIN_CONTINUES;
         store_piece(importer, &stretch, piece);
+
+        bool is_last =
+            piece == vec_last(&importer->pieces.list) || piece[1].task.tid != piece->task.tid;
+        /* A trace with no timing packets has no end but the one that decoding reached. */
+        int64_t end = piece->last_tsc ? stretch.span.end : trace_store_end(importer->store);
+
+        if (piece->ends_in_loss || (is_last && importer->file.is_cut))
+            trace_store_gap(importer->store, stretch.thread, (struct trace_span){end, end},
+                            piece->ends_in_loss ? GAP_BUFFER_FULL : GAP_DAMAGED);
     }
 }
 

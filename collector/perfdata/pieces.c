@@ -231,11 +231,14 @@ static void cut_queue(struct cutter *cutter)
     uint64_t last_break = perf_queue_last_break(queue);
     u64_vec ends = {0};
     size_t start = 0;
+    size_t last_loss = 0;
 
     vec_append(&ends, queue->breaks.items, queue->breaks.count);
     vec_each (offset, &cutter->history->truncations) {
-        if (*offset - queue->origin < queue->size - last_break)
-            vec_push(&ends, *offset - queue->origin + last_break);
+        if (*offset - queue->origin > queue->size - last_break)
+            continue;
+        vec_push(&ends, *offset - queue->origin + last_break);
+        last_loss = MAX(last_loss, *vec_last(&ends));
     }
     vec_push(&ends, queue->size);
     vec_sort(&ends, compare_offsets);
@@ -244,6 +247,11 @@ static void cut_queue(struct cutter *cutter)
             cut_part(cutter, start, *end);
         start = *end;
     }
+
+    struct piece *last = cutter->pieces->list.count ? vec_last(&cutter->pieces->list) : NULL;
+
+    if (last && last->queue == queue)
+        last->ends_in_loss = last->end <= last_loss;
     cutter->pieces->bytes += queue->size;
     vec_free(&ends);
 }
@@ -269,6 +277,7 @@ static void join_neighbours(struct pieces *pieces)
             last->end == piece->start && !piece->follows_loss) {
             last->end = piece->end;
             last->last_tsc = piece->last_tsc;
+            last->ends_in_loss = piece->ends_in_loss;
         } else {
             pieces->list.items[kept++] = *piece;
         }

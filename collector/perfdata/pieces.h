@@ -16,6 +16,7 @@ struct piece {
     uint64_t last_tsc;
     struct perf_task task; /* the pid may be -1 */
     bool follows_loss;
+    bool ends_in_loss; /* the buffer filled up, and nothing more of its queue can be decoded */
 
     /* What takes the place of the first `replaced` bytes. */
     uint8_t replaced;

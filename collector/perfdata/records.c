@@ -201,17 +201,19 @@ static bool read_sideband(struct parser *parser, struct perf_event_header header
 static struct perf_queue *queue_for(struct parser *parser, const struct perf_auxtrace *record)
 {
     struct perf_file *file = parser->file;
+    /* Some writers give every thread the same queue. */
+    uint32_t owner = record->cpu < 0 ? (uint32_t)record->tid : 0;
 
-    if (!map_get(&parser->queue_numbers, record->queue, 0)) {
+    if (!map_get(&parser->queue_numbers, record->queue, owner)) {
         vec_push(&file->queues, (struct perf_queue){
                                     .input = parser->input,
                                     .cpu = record->cpu,
                                     .tid = record->tid,
                                     .origin = record->offset,
                                 });
-        map_put(&parser->queue_numbers, record->queue, 0, file->queues.count);
+        map_put(&parser->queue_numbers, record->queue, owner, file->queues.count);
     }
-    return &file->queues.items[map_get(&parser->queue_numbers, record->queue, 0) - 1];
+    return &file->queues.items[map_get(&parser->queue_numbers, record->queue, owner) - 1];
 }
 
 static void add_packets(struct parser *parser, struct bytes body, struct bytes *records)

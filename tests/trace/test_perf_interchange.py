@@ -155,6 +155,23 @@ def test_a_full_buffer_is_a_gap_for_perf_too(box, parts):
     assert perf_by_thread(box, "out.data")[PID][-2000:] == steps[-2000:]
 
 
+@pytest.mark.parametrize("cut", [2000, 2003], ids=["whole words", "padded"])
+def test_a_buffer_that_is_full_at_the_end_is_a_gap(box, parts, cut):
+    _, mappings, packets, _ = parts
+    import_records(box, mappings, [pf.truncation(PID, cut), pf.auxtrace(packets[:cut], PID)])
+
+    assert box.json("trace", "stats")["gap_reasons"] == {"buffer_full": 1}
+
+
+def test_threads_that_share_a_queue_number_are_told_apart(box, parts):
+    steps, mappings, packets, _ = parts
+    other = PID + 1000
+    import_records(box, mappings, [*(pf.mmap(other, *mapping) for mapping in mappings),
+                                   pf.auxtrace(packets, PID), pf.auxtrace(packets, other)])
+
+    assert by_thread(history(box)) == {PID: steps, other: steps}
+
+
 def test_code_that_replaces_other_code_holds_from_its_time(box, parts):
     steps, mappings, packets, listed = parts
     start, end, offset, _ = next(mapping for mapping in mappings if "ptsim_workload" in mapping[3])
@@ -208,6 +225,7 @@ def test_a_damaged_file_gives_what_is_whole(box, parts):
     assert "cut or damaged" in box.run("sh", "-c", "cat in.data | ipcprof import -").stderr
     decoded = addresses(history(box))
     assert len(decoded) > 1000 and decoded == steps[:len(decoded)]
+    assert box.json("trace", "stats")["gap_reasons"] == {"damaged": 1}
 
     pick = random.Random(1)
     for _ in range(20):
