@@ -44,6 +44,7 @@ struct soft_stream {
 enum soft_request_kind {
     SOFT_REQUEST_STREAM = 1, /* comes with the memfd, and has no answer */
     SOFT_REQUEST_CODE,       /* the answer is the range of executable memory around an address */
+    SOFT_REQUEST_ECHO, /* the empty answer shows that the requests before it have been taken */
 };
 
 struct soft_range {

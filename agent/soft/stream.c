@@ -8,8 +8,31 @@
 #include "agent/agent.h"
 #include "agent/kernel.h"
 
-/* Between one second and four, whatever the clock. */
-#define SILENCE_TICKS INT64_C(4000000000)
+/* Between two seconds and eight, whatever the clock. */
+#define SILENCE_TICKS INT64_C(8000000000)
+
+enum {
+    ECHO_TIMEOUT_MS = 250
+};
+
+/* Until the collector knows of the cache, it would take samples from there for the program's. Once
+ * it has been late, no thread of the process waits for it again. */
+static void await_collector(void)
+{
+    static bool was_late;
+    struct soft_request echo = {.kind = SOFT_REQUEST_ECHO};
+    struct agent_request request = {
+        .topic = TOPIC_TRACER,
+        .payload = &echo,
+        .size = sizeof(echo),
+        .fd = -1,
+        .answer = &echo,
+        .timeout_ms = ECHO_TIMEOUT_MS,
+    };
+
+    if (!__atomic_load_n(&was_late, __ATOMIC_RELAXED) && ipcprof_agent_request(&request) < 0)
+        __atomic_store_n(&was_late, true, __ATOMIC_RELAXED);
+}
 
 static struct soft_stream *map_stream(long fd)
 {
@@ -40,6 +63,8 @@ bool stream_open(struct stream *stream, const struct soft_request *request, uint
         stream->shared->heartbeat = ticks;
         if (ipcprof_agent_request(&message) < 0)
             stream_close(stream);
+        else
+            await_collector();
     }
     kernel_call(SYS_close, fd);
     /* This window is lost, and the next stream must not claim to cover it. */

@@ -1,4 +1,4 @@
-/* The writing end of a thread's stream; markers/soft.h has the layout. It never waits. */
+/* The writing end of a thread's stream; markers/soft.h has the layout. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +13,8 @@ struct stream {
     bool broken;            /* a loss has been written, and no start since */
 };
 
-/* Makes the memory and gives it to the collector with `request`. Signals are blocked. */
+/* Makes the memory and gives it to the collector with `request`. Signals are blocked. Nothing
+ * else here waits, and this for a bounded time. */
 bool stream_open(struct stream *stream, const struct soft_request *request, uint64_t ticks);
 void stream_close(struct stream *stream);
 

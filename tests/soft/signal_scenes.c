@@ -200,7 +200,7 @@ static void interrupted_calls(void)
 }
 
 /* As a runtime does that bypasses libc. */
-static void install_directly(int number)
+static void install_directly(int number, void *handler)
 {
     struct {
         void *handler;
@@ -211,24 +211,47 @@ static void install_directly(int number)
 
     install(number, skip_instruction, 0);
     syscall(SYS_rt_sigaction, number, NULL, &action, sizeof(action.mask));
-    action.handler = count_signal;
+    action.handler = handler;
     syscall(SYS_rt_sigaction, number, &action, NULL, sizeof(action.mask));
     syscall(SYS_rt_sigaction, number, NULL, &seen, sizeof(seen.mask));
-    CHECK(seen.handler == count_signal);
+    CHECK(seen.handler == handler);
 }
 
 static void install_first_directly(void)
 {
-    install_directly(SIGUSR1);
+    install_directly(SIGUSR1, count_signal);
 }
 
 static void raw_handlers(void)
 {
-    install_directly(SIGUSR2);
+    install_directly(SIGUSR2, count_signal);
     raise(SIGUSR1);
     raise(SIGUSR2);
     printf("%d %d %d\n", handled, strange_contexts,
            signal(SIGUSR1, SIG_IGN) == (sighandler_t)(void *)count_signal);
+}
+
+static void *install_unseen(void *unused)
+{
+    install_directly(SIGUSR1, count_signal);
+    install_directly(SIGUSR2, jump_away);
+    return unused;
+}
+
+/* Installed by another thread while the window is open, they run on top of the cache. */
+static void hidden_handlers(void)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, install_unseen, NULL);
+    pthread_join(thread, NULL);
+    raise(SIGUSR1);
+    printf("%lx\n", churn(1, 10));
+    if (!sigsetjmp(escape, 1))
+        raise(SIGUSR2);
+    ipcprof_window_end();
+    ipcprof_window_begin(ipcprof_intern("again"));
+    printf("%d %lx\n", handled, churn(2, 10));
 }
 
 static void emulate_call(int number, siginfo_t *info, void *context)
@@ -329,6 +352,7 @@ const struct scene signal_scenes[] = {
     {"wild-calls", wild_calls, NULL},
     {"interrupted-calls", interrupted_calls, NULL},
     {"raw-handlers", raw_handlers, install_first_directly},
+    {"hidden-handlers", hidden_handlers, NULL},
     {"sandboxed", sandboxed, enter_sandbox},
     {"single-stepping", single_stepping, NULL},
     {"coroutines", coroutines, NULL},
