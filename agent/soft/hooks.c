@@ -163,13 +163,11 @@ static void end_thread(void *unused)
     signals_restore(mask);
 }
 
-__attribute__((constructor, visibility("default"))) void ipcprof_tracer_start(void)
+void ipcprof_tracer_start(void)
 {
     static const struct agent_window_hooks hooks = {begin_window, end_window};
-    int saved_errno = errno;
 
-    if (!ipcprof_agent_active() || hooks_installed ||
-        pthread_key_create(&thread_exit, end_thread) != 0)
+    if (pthread_key_create(&thread_exit, end_thread) != 0)
         return;
 
     const char *refusal = context_set_up();
@@ -183,5 +181,4 @@ __attribute__((constructor, visibility("default"))) void ipcprof_tracer_start(vo
     code_map_set_up();
     hooks_installed = true;
     ipcprof_agent_set_window_hooks(&hooks);
-    errno = saved_errno;
 }

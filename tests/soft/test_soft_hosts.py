@@ -119,7 +119,7 @@ def test_a_thread_goes_native_when_the_collector_dies(box):
 def test_a_call_through_a_probe_has_no_gap(box):
     traced = Traced(box, require("dbus-run-session"), "--", "dbus-send", "--print-reply",
                     "--dest=org.freedesktop.DBus", "/", "org.freedesktop.DBus.GetId")
-    assert traced.calls["[probe]"] > 0
+    assert traced.calls["dbus_pending_call_block"] == 2
     assert not traced.gaps
 
 
