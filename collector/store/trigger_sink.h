@@ -21,6 +21,8 @@ struct trigger_sink {
 
     VEC(struct held_segment) held;
     size_t held_size;
+    size_t context_size; /* the most to keep before a call, and the most after it */
+    size_t size_after;   /* passed on since a trigger last fired */
     int64_t pass_until;
     bool passing;           /* the current segment goes straight on */
     enum sink_result state; /* of `next`, where a held chunk met it */

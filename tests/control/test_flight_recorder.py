@@ -4,6 +4,8 @@ import contextlib
 import os
 import time
 
+import pytest
+
 from support import scripted
 from support.sandbox import wait_until
 
@@ -67,6 +69,14 @@ def test_a_trigger_saves_a_call_that_never_returns_even_if_the_collector_is_kill
     [call] = box.json("explain")["calls"]
     assert call["name"] == "Stall"
     assert "sleep_in_handler" in [function["name"] for function in call["functions"]]
+
+
+@pytest.mark.parametrize("on_full", ["stop", "wrap"])
+def test_the_seconds_around_a_call_do_not_crowd_it_out_of_a_small_file(box, on_full):
+    script = "send Many 100000 sleep 200 call Stall 100 sleep 100 send Many 100000"
+    scripted.record(box, script, "--trigger=Stall>50ms", "--max-size=256K", f"--on-full={on_full}")
+    assert scripted.sync_names(box) == {"Stall"}
+    assert box.json("report")["messages"] > 1000
 
 
 def test_a_trigger_that_never_fires_says_so(box):
