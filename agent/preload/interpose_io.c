@@ -6,7 +6,7 @@
 #include "agent/preload/next.h"
 #include "agent/preload/transfer.h"
 
-#define TAPPED __attribute__((noinline))
+#define TAPPED __attribute__((hot, noinline))
 #define SITE ((uintptr_t)__builtin_return_address(0))
 
 /* Defines `name`, which does `before` and `after` around the real call. They see its parameters,

@@ -12,7 +12,7 @@ static size_t append(char *notice, size_t size, const char *text)
     return size + added;
 }
 
-void tap_notice(const char *subject, const char *text, uint64_t count)
+TAP_RARE void tap_notice(const char *subject, const char *text, uint64_t count)
 {
     char notice[NOTICE_SIZE];
     size_t size = append(notice, 0, subject);

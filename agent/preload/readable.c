@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "agent/kernel.h"
+#include "agent/preload/tap.h"
 
 _Atomic uintptr_t readable_pages[READABLE_REMEMBERED];
 
@@ -17,7 +18,7 @@ static bool kernel_can_read(uintptr_t page)
     return kernel_call(SYS_futex, page, FUTEX_WAIT_PRIVATE, unlikely_value, &no_wait) != -EFAULT;
 }
 
-bool readable_ask(const void *data, size_t size, bool trusting)
+TAP_RARE bool readable_ask(const void *data, size_t size, bool trusting)
 {
     uintptr_t start = (uintptr_t)data;
 

@@ -18,7 +18,7 @@ static size_t smaller(size_t a, size_t b)
 }
 
 /* 0 for what is no socket. libc's fstat() goes by way of a path, which sandboxes trap. */
-static uint64_t socket_inode(int fd)
+static TAP_RARE uint64_t socket_inode(int fd)
 {
     struct stat status = {0};
 
@@ -340,7 +340,7 @@ static bool resumes_last_write(const struct transfer *transfer)
     return memcmp(sample, stream->sample, smaller(size, stream->sample_size)) == 0;
 }
 
-bool stream_offer(const struct transfer *transfer)
+TAP_USUAL bool stream_offer(const struct transfer *transfer)
 {
     struct stream *stream = transfer->stream;
     size_t seen;
@@ -380,7 +380,7 @@ void stream_wrote(const struct transfer *transfer, size_t size)
     leave(stream);
 }
 
-void stream_read(const struct transfer *transfer, size_t size)
+TAP_USUAL void stream_read(const struct transfer *transfer, size_t size)
 {
     if (!enter(transfer))
         return;

@@ -17,8 +17,10 @@
 
 #include "agent/agent.h"
 
-/* A tap runs just after a context switch, and pays mostly for the code that it has to fetch. This
- * keeps a function that few messages need out of the way. */
+/* A tap runs just after a context switch, and pays mostly for the code that it has to fetch. The
+ * first makes one straight run of a function and all that it calls, and puts it beside the others.
+ * The second keeps a function that few messages need out of the way. */
+#define TAP_USUAL __attribute__((hot, flatten, noinline))
 #define TAP_RARE __attribute__((cold, noinline))
 
 enum tap_direction {

@@ -17,7 +17,7 @@ static void bytes_were_missed(const struct transfer *transfer)
                        "stopped following a connection that carried bytes which it could not see");
 }
 
-void transfer_begin(struct transfer *transfer)
+TAP_USUAL void transfer_begin(struct transfer *transfer)
 {
     next_ready();
     transfer->stream = descriptor_stream(transfer->fd);

@@ -1,5 +1,5 @@
 /* gdbus_client NAME: threads that share a connection call Quick at once. Each prints its tid and
- * the serials of its calls. */
+ * the serials of its calls. The main thread first makes a proxy. */
 #include <gio/gio.h>
 #include <unistd.h>
 
@@ -34,6 +34,8 @@ int main(int argc, char **argv)
     bus = g_bus_get_sync(G_BUS_TYPE_SESSION, NULL, NULL);
     if (argc != 2 || !bus)
         return 1;
+    g_object_unref(
+        g_dbus_proxy_new_sync(bus, 0, NULL, argv[1], WORK_PATH, WORK_INTERFACE, NULL, NULL));
     for (int i = 0; i < THREADS; i++)
         threads[i] = g_thread_new("caller", call_often, argv[1]);
     for (int i = 0; i < THREADS; i++)

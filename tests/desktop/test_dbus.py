@@ -114,8 +114,13 @@ def test_a_gdbus_signal_handler_is_ahead_of_the_call_that_it_delays(box):
 def test_a_gdbus_call_belongs_to_the_thread_that_waited(box):
     start_bus(box)
     output = record_script(box, service(box) + f"{box.program('gdbus_client')} test.Service").stdout
-    calls = named(box.json_lines("messages"), "test.Work.Quick", "sync")
+    messages = box.json_lines("messages")
+    calls = named(messages, "test.Work.Quick", "sync")
     assert len(calls) == 100
+    pid = calls[0]["sender"]["pid"]
+    assert [message["name"].split(".")[-1] for message in messages
+            if message["kind"] == "sync" and message["sender"]["tid"] == pid] == \
+        ["Hello", "StartServiceByName", "GetNameOwner", "GetAll"]
     assert sorted(f"{call['sender']['tid']} {call['seqno']}" for call in calls) == \
         sorted(output.splitlines())
 

@@ -83,7 +83,7 @@ def test_damaged_streams_harm_neither_the_host_nor_the_reader(box, protocol):
 
 @pytest.mark.parametrize("data, tap", [
     (b"l\1\0\1" + struct.pack("<3I", 0, 7, 96) + bytes(96), "D-Bus"),
-    (struct.pack("<IHH", 14, 6, 8) * 3, "Wayland"),  # wl_surface.commit
+    (struct.pack("<IHH", 14, 6, 8) * 8, "Wayland"),  # wl_surface.commit
     (struct.pack("<BxHI", 8, 2, 0x200001) + struct.pack("<BxH", 43, 1), "X11"),
     (b"a line for the log\n", None),
     (struct.pack("!I", 100) + bytes(100), None),

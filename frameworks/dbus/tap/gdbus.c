@@ -7,6 +7,9 @@ enum {
     SEND_SYNC,
     CONNECTION_CALL_SYNC,
     PROXY_CALL_SYNC,
+    INITABLE_INIT,
+    PROXY_TYPE,
+    SEND_WITH_REPLY,
     SET_SERIAL,
     GET_PARAMETERS,
     GET_BODY,
@@ -30,13 +33,16 @@ int number_getter(void *object);
 const char *text_getter(void *object);
 void *object_getter(void *object);
 int depth_getter(void);
+size_t type_getter(void);
 
 static struct hook hooks[HOOK_COUNT];
 static struct hook loop_hooks[LOOP_HOOK_COUNT];
 static struct code_range gio;
+static int (*instance_is_a)(void *instance, size_t type);
 
 static AGENT_TLS bool is_worker;
-static AGENT_TLS int handler_depth; /* of the main loop around the open handler, or 0 */
+static AGENT_TLS uintptr_t proxy_site; /* while this thread waits for a new proxy */
+static AGENT_TLS int handler_depth;    /* of the main loop around the open handler, or 0 */
 
 static int main_depth(void)
 {
@@ -56,7 +62,7 @@ static struct summary summarize(void *message)
     };
 }
 
-/* Every blocking call comes here. */
+/* Every blocking call comes here, but for a new proxy's. */
 static void *send_sync(void *connection, void *message, int flags, int timeout, void *serial,
                        void *cancellable, void *error)
 {
@@ -91,6 +97,36 @@ static void *proxy_call_sync(void *proxy, void *method, void *parameters, int fl
 
     wait_leave(outer, !result);
     return result;
+}
+
+/* A proxy that is made synchronously runs a main loop of its own over a chain of asynchronous
+ * calls, each made when the one before has been answered. */
+static int initable_init(void *object, void *cancellable, void *error)
+{
+    __typeof__(initable_init) *original = hooks[INITABLE_INIT].probe.original;
+    uintptr_t outer_site = proxy_site;
+    struct wait outer;
+    int result;
+
+    if (!instance_is_a || !instance_is_a(object, HOOK_ORIGINAL(hooks[PROXY_TYPE], type_getter)()))
+        return original(object, cancellable, error);
+    outer = wait_enter(FRAMEWORK_DBUS, 0, NULL);
+    proxy_site = HOOK_SITE;
+    result = original(object, cancellable, error);
+    proxy_site = outer_site;
+    wait_leave(outer, !result);
+    return result;
+}
+
+static void send_with_reply(void *connection, void *message, int flags, int timeout, void *serial,
+                            void *cancellable, void *callback, void *context)
+{
+    if (proxy_site && !wait_is_unbound(FRAMEWORK_DBUS)) {
+        wait_leave((struct wait){0}, false);
+        wait_enter(FRAMEWORK_DBUS, proxy_site, NULL);
+    }
+    HOOK_ORIGINAL(hooks[SEND_WITH_REPLY], send_with_reply)
+    (connection, message, flags, timeout, serial, cancellable, callback, context);
 }
 
 static void set_serial(void *message, uint32_t serial)
@@ -159,6 +195,9 @@ static struct hook hooks[HOOK_COUNT] = {
     [SEND_SYNC] = HOOK("g_dbus_connection_send_message_with_reply_sync", send_sync),
     [CONNECTION_CALL_SYNC] = HOOK("g_dbus_connection_call_sync", connection_call_sync),
     [PROXY_CALL_SYNC] = HOOK("g_dbus_proxy_call_sync", proxy_call_sync),
+    [INITABLE_INIT] = HOOK("g_initable_init", initable_init),
+    [PROXY_TYPE] = HOOK("g_dbus_proxy_get_type", NULL),
+    [SEND_WITH_REPLY] = HOOK("g_dbus_connection_send_message_with_reply", send_with_reply),
     [SET_SERIAL] = HOOK("g_dbus_message_set_serial", set_serial),
     [GET_PARAMETERS] = HOOK("g_dbus_method_invocation_get_parameters", get_parameters),
     [GET_BODY] = HOOK("g_dbus_message_get_body", get_body),
@@ -178,6 +217,11 @@ static struct hook loop_hooks[LOOP_HOOK_COUNT] = {
 
 bool gdbus_probe(const struct tap_library *library)
 {
+    void *is_a = tap_library_symbol(library, "g_type_check_instance_is_a");
+
+    /* GObject is never unloaded. */
+    if (is_a && !instance_is_a)
+        instance_is_a = is_a;
     hooks_install(DBUS_TAP_NAME, library, loop_hooks, LOOP_HOOK_COUNT);
     if (!hooks_install(DBUS_TAP_NAME, library, hooks, HOOK_COUNT))
         return false;

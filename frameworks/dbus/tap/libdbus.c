@@ -76,7 +76,7 @@ static struct remembered_call *slot_of(const void *pending)
     return &remembered[(exchange_key((uintptr_t)pending, 0) >> 1) % REMEMBERED_CALLS];
 }
 
-static void *send_and_block(void *connection, void *message, int timeout, void *error)
+static TAP_USUAL void *send_and_block(void *connection, void *message, int timeout, void *error)
 {
     struct wait outer = wait_enter(FRAMEWORK_DBUS, HOOK_SITE, NULL);
     void *reply =
@@ -123,7 +123,7 @@ static void pending_block(void *pending)
         wait_for_pending(pending, HOOK_SITE);
 }
 
-static void set_serial(void *message, uint32_t serial)
+static TAP_USUAL void set_serial(void *message, uint32_t serial)
 {
     struct summary summary;
 
@@ -134,7 +134,7 @@ static void set_serial(void *message, uint32_t serial)
     }
 }
 
-static int dispatch(void *connection)
+static TAP_USUAL int dispatch(void *connection)
 {
     struct dispatch outer = dispatching;
     int status;
@@ -154,28 +154,28 @@ static int dispatch(void *connection)
 
 /* The first thing that dispatch() asks of the message that it takes from the queue is its reply
  * serial, through one of the two functions below, depending on the version. */
-static void note_dispatched(void *message)
+static TAP_USUAL void note_dispatched(void *message)
 {
     struct event begin;
 
-    if (dispatching.awaits_message && message) {
-        dispatching.awaits_message = false;
-        if (describe_handler(message, &begin)) {
-            dispatching.ticket = begin.id;
-            tap_emit(&begin);
-        }
+    dispatching.awaits_message = false;
+    if (describe_handler(message, &begin)) {
+        dispatching.ticket = begin.id;
+        tap_emit(&begin);
     }
 }
 
 static uint32_t get_reply_serial(void *message)
 {
-    note_dispatched(message);
+    if (dispatching.awaits_message && message)
+        note_dispatched(message);
     return HOOK_ORIGINAL(hooks[GET_REPLY_SERIAL], get_reply_serial)(message);
 }
 
 static uint32_t get_serial_if_reply(void *message)
 {
-    note_dispatched(message);
+    if (dispatching.awaits_message && message)
+        note_dispatched(message);
     return HOOK_ORIGINAL(private_hook, get_serial_if_reply)(message);
 }
 

@@ -23,6 +23,12 @@ struct lane {
     uint64_t body_left;
 };
 
+/* Someone on a bus. */
+struct party {
+    uint64_t channel;
+    ipcprof_name name;
+};
+
 struct connection {
     struct lane lanes[WIRE_SIDES];
     struct wire_ends ends;
@@ -30,6 +36,7 @@ struct connection {
     uint64_t client_channel; /* on a bus */
     uint32_t hello_serial;   /* until it is answered */
     ipcprof_name client_name;
+    struct party last_party;
     bool has_spoken;
     bool on_bus;
     bool is_monitor; /* what arrives is a copy of others' traffic */
@@ -49,6 +56,15 @@ static bool is_call_to_bus(const struct header *header, const char *member)
     return header->type == TYPE_CALL &&
            (!member || (header->member[0] == member[0] && strcmp(header->member, member) == 0)) &&
            strcmp(header->destination, bus_name) == 0;
+}
+
+static struct party party_named(struct connection *connection, const char *name)
+{
+    uint64_t channel = wire_hash(connection->guid, name);
+
+    if (channel != connection->last_party.channel)
+        connection->last_party = (struct party){channel, wire_name("", name)};
+    return connection->last_party;
 }
 
 static TAP_RARE void learn_client_name(struct connection *connection, const struct tap_chunk *chunk,
@@ -109,21 +125,23 @@ static struct route route_direct(const struct connection *connection, enum wire_
 }
 
 /* These two return a channel of 0 for a message that is not this process's own. */
-static struct route route_to_bus(const struct connection *connection, const struct header *header,
+static struct route route_to_bus(struct connection *connection, const struct header *header,
                                  bool in_daemon)
 {
     if (in_daemon && !is_call_to_bus(header, NULL))
         return (struct route){0};
+
+    struct party destination = party_named(connection, header->destination);
+
     return (struct route){
         .channel = connection->client_channel,
-        .request_channel =
-            type_is_reply(header->type) ? wire_hash(connection->guid, header->destination) : 0,
-        .peer = in_daemon ? connection->client_name : wire_name("", header->destination),
+        .request_channel = destination.channel,
+        .peer = in_daemon ? connection->client_name : destination.name,
         .flags = connection->hello_serial ? EXCHANGE_PROVISIONAL : 0,
     };
 }
 
-static struct route route_from_bus(const struct connection *connection, const struct header *header,
+static struct route route_from_bus(struct connection *connection, const struct header *header,
                                    bool in_daemon)
 {
     bool from_bus = is_from_bus(header);
@@ -133,19 +151,22 @@ static struct route route_from_bus(const struct connection *connection, const st
 
     if ((in_daemon && !from_bus) || for_another)
         return (struct route){0};
+
+    struct party sender = party_named(connection, header->sender);
+
     /* The daemon's own serials count on each connection separately. */
     return (struct route){
-        .channel = from_bus ? exchange_key(connection->client_channel, WIRE_SERVER)
-                            : wire_hash(connection->guid, header->sender),
+        .channel =
+            from_bus ? exchange_key(connection->client_channel, WIRE_SERVER) : sender.channel,
         .request_channel = connection->client_channel,
-        .peer = in_daemon ? connection->client_name : wire_name("", header->sender),
+        .peer = in_daemon ? connection->client_name : sender.name,
     };
 }
 
 static struct route find_route(const struct tap_stream *stream, const struct tap_chunk *chunk,
                                const struct header *header)
 {
-    const struct connection *connection = stream->state;
+    struct connection *connection = stream->state;
     enum wire_side sender = wire_sender(stream, chunk);
 
     if (!connection->on_bus)
@@ -209,8 +230,8 @@ static void report(const struct tap_stream *stream, const struct tap_chunk *chun
     }
 }
 
-static void on_message(struct tap_stream *stream, const struct tap_chunk *chunk,
-                       const uint8_t *bytes, uint32_t size)
+static TAP_USUAL void on_message(struct tap_stream *stream, const struct tap_chunk *chunk,
+                                 const uint8_t *bytes, uint32_t size)
 {
     struct header header = header_parse(bytes);
 
