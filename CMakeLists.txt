@@ -31,6 +31,8 @@ if(PROJECT_IS_TOP_LEVEL)
 else()
     # A parent's warnings are for its own code, and its debug build should not slow the markers.
     add_compile_options(-w -O2)
+    # There libipcprof does not pass on its private headers, which our other targets need.
+    include_directories(${PROJECT_SOURCE_DIR})
 endif()
 
 include(cmake/modules.cmake)

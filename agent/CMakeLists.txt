@@ -3,8 +3,8 @@ add_library(ipcprof SHARED ${sources})
 add_library(ipcprof::ipcprof ALIAS ipcprof)
 configure_file(include/ipcprof.h ${PROJECT_BINARY_DIR}/include/ipcprof.h COPYONLY)
 
-# Only ipcprof's other libraries need more of it than ipcprof.h.
-if(IPCPROF_COMMAND)
+# A parent project gets no header but ipcprof.h.
+if(PROJECT_IS_TOP_LEVEL)
     set(scope PUBLIC)
 else()
     set(scope PRIVATE)

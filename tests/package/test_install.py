@@ -151,6 +151,13 @@ def test_a_project_that_fetches_it_gets_the_agent_and_nothing_else(box, prefix):
     assert not (box.path / "installed").exists()
 
 
+def test_a_project_that_asks_for_the_command_too_still_sees_only_the_public_header(tmp_path):
+    tool("cmake", "-S", OUTSIDE, "-B", tmp_path, "-GNinja", f"-DSOURCE={ROOT}",
+         "-DIPCPROF_COMMAND=ON")
+    tool("cmake", "--build", tmp_path, "--target", "CMakeFiles/outside.dir/outside.c.o",
+         "ipcprof-gate")
+
+
 def test_a_project_can_install_the_agent_that_it_fetched_in_its_own_layout(box, prefix):
     build_outside(box.path / "build", f"-DSOURCE={ROOT}", "-DIPCPROF_INSTALL=ON",
                   f"-DCMAKE_INSTALL_LIBDIR={MULTIARCH}")
