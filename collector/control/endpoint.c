@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "collector/base/memory.h"
+#include "collector/store/chunk.h"
 
 enum {
     LINGER_MS = 1000,
@@ -203,8 +203,7 @@ int endpoint_receive(struct endpoint *endpoint, const ProtobufCMessageDescriptor
 
     if (failure)
         return failure;
-    *message =
-        protobuf_c_message_unpack(descriptor, NULL, nng_msg_len(packed), nng_msg_body(packed));
+    *message = message_unpack(descriptor, nng_msg_body(packed), nng_msg_len(packed));
     nng_msg_free(packed);
     return 0;
 }

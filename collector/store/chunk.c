@@ -101,6 +101,31 @@ bool chunk_find(const uint8_t *bytes, size_t size, size_t *offset, struct chunk_
     return false;
 }
 
+static void *allocate_within(void *allowance, size_t size)
+{
+    size_t *left = allowance;
+
+    if (size > *left)
+        return NULL;
+    *left -= size;
+    return memory_resize(NULL, size, 1);
+}
+
+static void release(void *allowance, void *memory)
+{
+    (void)allowance;
+    free(memory);
+}
+
+void *message_unpack(const ProtobufCMessageDescriptor *descriptor, const uint8_t *bytes,
+                     size_t size)
+{
+    size_t allowance = MESSAGE_MAX_MEMORY;
+    ProtobufCAllocator allocator = {allocate_within, release, &allowance};
+
+    return protobuf_c_message_unpack(descriptor, &allocator, size, bytes);
+}
+
 void *chunk_unpack(const uint8_t *bytes, size_t size, const ProtobufCMessageDescriptor *descriptor)
 {
     struct chunk_header header;
@@ -117,7 +142,7 @@ void *chunk_unpack(const uint8_t *bytes, size_t size, const ProtobufCMessageDesc
     void *message = NULL;
 
     if (got == header.unpacked_size)
-        message = protobuf_c_message_unpack(descriptor, NULL, got, unpacked);
+        message = message_unpack(descriptor, unpacked, got);
     free(unpacked);
     return message;
 }

@@ -19,6 +19,8 @@ enum {
     CHUNK_MAX_ROWS = 8192,
     CHUNK_MAX_END_SIZE = 1024,
     CHUNK_MAX_END_TEXT = 250, /* a closing chunk has room for three */
+    /* A field of two bytes can become a structure of a hundred. */
+    MESSAGE_MAX_MEMORY = 128 << 20,
 };
 
 /* No time or duration in a recording is further from 0, so that sums of a few cannot overflow. */
@@ -69,6 +71,10 @@ bool chunk_check(const uint8_t *bytes, size_t size, struct chunk_header *header)
 
 /* Finds the next such chunk from `*offset` on, stepping over anything else. */
 bool chunk_find(const uint8_t *bytes, size_t size, size_t *offset, struct chunk_header *header);
+
+/* As protobuf_c_message_unpack(), but NULL past MESSAGE_MAX_MEMORY. */
+void *message_unpack(const ProtobufCMessageDescriptor *descriptor, const uint8_t *bytes,
+                     size_t size);
 
 /* The message of the chunk at `bytes`, or NULL. Release it with chunk_free_message(). */
 void *chunk_unpack(const uint8_t *bytes, size_t size, const ProtobufCMessageDescriptor *descriptor);

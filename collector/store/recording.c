@@ -214,13 +214,12 @@ static bool comes_next(const struct loader *loader, const struct chunk_header *h
     return same_segment && header->index == loader->next_index;
 }
 
-static void load(struct recording *recording)
+static void load(struct recording *recording, const chunk_list *chunks)
 {
     struct loader loader = {.recording = recording};
-    chunk_list chunks = source_list_chunks(recording->source);
 
     recording->info.program = "";
-    vec_each (chunk, &chunks) {
+    vec_each (chunk, chunks) {
         if (loader.ended || !comes_next(&loader, &chunk->header) || !read_chunk(&loader, chunk))
             continue;
         loader.next_index++;
@@ -236,7 +235,6 @@ static void load(struct recording *recording)
                                          "the recording is incomplete: its collector is still "
                                          "running or was killed, or the file was cut"));
     }
-    vec_free(&chunks);
     map_free(&loader.notices);
 }
 
@@ -249,13 +247,18 @@ static struct recording *create(void)
     return recording;
 }
 
-static struct recording *finish_opening(struct recording *recording, bool opened)
+static struct recording *finish_opening(struct recording *recording, bool opened, const char *name,
+                                        struct error *error)
 {
-    if (!opened) {
+    chunk_list chunks = opened ? source_list_chunks(recording->source) : (chunk_list){0};
+
+    if (opened && source_check_expansion(recording->source, &chunks, name, error)) {
+        load(recording, &chunks);
+    } else {
         recording_close(recording);
-        return NULL;
+        recording = NULL;
     }
-    load(recording);
+    vec_free(&chunks);
     return recording;
 }
 
@@ -263,7 +266,7 @@ struct recording *recording_open(const char *path, struct error *error)
 {
     struct recording *recording = create();
 
-    return finish_opening(recording, source_open(recording->source, path, error));
+    return finish_opening(recording, source_open(recording->source, path, error), path, error);
 }
 
 struct recording *recording_open_bytes(const void *bytes, size_t size, const char *name,
@@ -273,7 +276,8 @@ struct recording *recording_open_bytes(const void *bytes, size_t size, const cha
 
     recording->source->bytes = bytes;
     recording->source->size = size;
-    return finish_opening(recording, source_check_header(recording->source, name, error));
+    return finish_opening(recording, source_check_header(recording->source, name, error), name,
+                          error);
 }
 
 void recording_close(struct recording *recording)

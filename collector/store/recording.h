@@ -32,7 +32,8 @@ struct recording {
     struct recording_source *source;
 };
 
-/* Fails if the file cannot be read, is no recording, or is of a later format. */
+/* Fails if the file cannot be read, is no recording, is of a later format, or would unpack to
+ * far more than a real one. */
 struct recording *recording_open(const char *path, struct error *error);
 
 /* The same from memory, which must outlive the recording. `name` is for errors. */

@@ -11,6 +11,11 @@ enum {
     /* The kernel maps this much around each page that is touched. */
     FAULT_AROUND = 64 * 1024,
     READ_SIZE = 1 << 20,
+
+    ALWAYS_UNPACKED = 16 << 20,
+    MAX_EXPANSION = 100,
+    /* The trace of a tight loop packs far better than events do, and is not kept in memory. */
+    TRACE_DISCOUNT = 16,
 };
 
 static bool has_magic(const uint8_t *bytes, size_t size)
@@ -140,6 +145,29 @@ chunk_list source_list_chunks(const struct recording_source *source)
     }
     vec_sort(&chunks, compare_chunks);
     return chunks;
+}
+
+bool source_check_expansion(const struct recording_source *source, const chunk_list *chunks,
+                            const char *name, struct error *error)
+{
+    const char *allowed = getenv("IPCPROF_ALLOW_EXPANSION");
+    uint64_t unpacked = 0;
+    uint64_t weighted = 0;
+
+    vec_each (chunk, chunks) {
+        uint64_t size = MIN(chunk->header.unpacked_size, CHUNK_MAX_SIZE);
+
+        unpacked += size;
+        weighted += chunk->header.kind < CHUNK_FIRST_TRACE ? MIN(size, CHUNK_MAX_TABLE_SIZE)
+                                                           : size / TRACE_DISCOUNT;
+    }
+    if (weighted <= ALWAYS_UNPACKED + MAX_EXPANSION * source->size ||
+        (allowed && strcmp(allowed, "1") == 0))
+        return true;
+    return error_set(error,
+                     "%s would unpack from %s to %s, far more than a real recording does; if you "
+                     "trust it, set IPCPROF_ALLOW_EXPANSION=1",
+                     name, units_size(source->size).text, units_size(unpacked).text);
 }
 
 void *source_unpack(const struct recording_source *source, size_t offset,

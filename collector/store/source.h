@@ -40,6 +40,10 @@ void source_close(struct recording_source *source);
 /* The undamaged chunks in the order that they were written. */
 chunk_list source_list_chunks(const struct recording_source *source);
 
+/* Fails if the chunks unpack to far more than those of any real recording of this size. */
+bool source_check_expansion(const struct recording_source *source, const chunk_list *chunks,
+                            const char *name, struct error *error);
+
 /* Lets go of pages that have been read, so that a long file does not stay resident. */
 void source_release(const struct recording_source *source, size_t start, size_t end);
 

@@ -12,6 +12,8 @@ enum {
     MAX_NUMBER_SIZE = 64,
     TEXT_OVERHEAD = 64, /* of a new text in the table */
     PIECE_SIZE = 1 << 20,
+    ALWAYS_INFLATED = 8 << 20,
+    MAX_EXPANSION = 100,
     GZIP_FIRST_BYTE = 0x1f,
     GZIP_WINDOW_BITS = 16 + MAX_WBITS,
 };
@@ -44,6 +46,8 @@ struct document_parser {
     uint8_t *inflated; /* NULL for plain JSON */
     z_stream gzip;
     bool gzip_ended;
+    uint64_t gzip_in; /* of all its members, unlike zlib's own counts */
+    uint64_t gzip_out;
 };
 
 static bool refuse(struct document_parser *parser, const char *reason)
@@ -238,8 +242,14 @@ static bool inflate_and_parse(struct document_parser *parser, const uint8_t *byt
         gzip->next_out = parser->inflated;
         gzip->avail_out = PIECE_SIZE;
 
+        uInt offered = gzip->avail_in;
         int status = inflate(gzip, Z_NO_FLUSH);
 
+        parser->gzip_in += offered - gzip->avail_in;
+        parser->gzip_out += PIECE_SIZE - gzip->avail_out;
+        if (parser->gzip_out > ALWAYS_INFLATED + MAX_EXPANSION * parser->gzip_in)
+            return error_set(error, "it unpacks to far more than a real profile does; if you "
+                                    "trust it, gunzip it first");
         if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
             return error_set(error, "its gzip data is damaged; download the file again");
         parser->gzip_ended = status == Z_STREAM_END;

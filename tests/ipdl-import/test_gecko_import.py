@@ -247,7 +247,7 @@ BAD_INPUTS = {
     "not valid JSON": [WHOLE + b"x", b"{]", gzip.compress(b"plain words")],
     "gzip data is damaged": [gzip.compress(WHOLE)[:-8] + bytes(8)],
     "nested more deeply": [b'{"threads":' + b"[" * 100_000, b'{"x":' * 100_000],
-    "longer than any": [gzip.compress(b'{"name": "' + b"a" * (65 << 20), 1)],
+    "longer than any": [b'{"name": "' + b"a" * (65 << 20)],
     "not a Gecko profile": [b"{}", gzip.compress(b"[1]")],
     "no IPC markers": [json.dumps(Profile().root).encode()],
 }
