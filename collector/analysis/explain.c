@@ -9,6 +9,8 @@ enum {
     MAX_NESTED_NAMES = 8,
     MAX_DEPTH = 200,
     NESTED_BUDGET = 1000,
+    /* Each call of a runaway recursion would explain all those inside it once more. */
+    MAX_SUMMARISED_DEPTH = 32,
     /* Another handler's own calls are followed if they took this share of the whole. */
     FOLLOWED_DIVISOR = 4
 };
@@ -318,13 +320,20 @@ void explanation_destroy(struct explanation *explanation)
     free(explanation);
 }
 
+static bool is_deeply_nested(const struct model *model, const struct window *window)
+{
+    for (size_t depth = 0; window->outer && depth < MAX_SUMMARISED_DEPTH; depth++)
+        window = &model->windows.items[window->outer];
+    return window->outer;
+}
+
 const struct summary *explain_summarise(struct explainer *explainer, uint32_t request)
 {
     const struct model *model = explainer->model;
     const struct window *call = &model->windows.items[model->messages.items[request].call];
     struct summary *summary = &explainer->summary;
 
-    if (call->thread && duration_of(call) < SHORT_CALL) {
+    if (call->thread && (duration_of(call) < SHORT_CALL || is_deeply_nested(model, call))) {
         route_find(explainer, request, call->start, call->end);
         segments_find(explainer, request);
         summary->cause = sum_parts(explainer, summary->parts);

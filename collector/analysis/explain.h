@@ -102,7 +102,7 @@ void explanation_destroy(struct explanation *explanation);
 struct summary {
     int64_t parts[PART_COUNT];
     enum part cause;
-    const char *verdict; /* for a call of under 1 ms, only the label of its cause */
+    const char *verdict; /* for a short or deeply nested call, only the label of its cause */
 };
 
 /* The same in brief, cheap enough for every call. The result lasts until the next one. */
