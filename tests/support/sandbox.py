@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("IPCPROF_BUILD", ROOT / "build"))
+IS_SANITIZED = "-fsanitize" in (BUILD / "CMakeCache.txt").read_text()
 NOBODY = 65534
 
 
