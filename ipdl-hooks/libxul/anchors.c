@@ -9,7 +9,9 @@ enum {
     SEQNO = offsetof(struct ipdl_wide_header, seqno),
     TRANSACTION = offsetof(struct ipdl_wide_header, transaction),
     ROUTING = offsetof(struct ipdl_wide_header, routing),
+    LAZY_LOG_MODULE_POINTER = sizeof(char *), /* it follows the module's name */
     MAX_OBJECT_SIZE = 4096,
+    MAX_LOG_PATHS = 4,
     MAX_COMPARISON_DISTANCE = 8, /* instructions before its branch */
 };
 
@@ -62,14 +64,25 @@ static bool is_unlock(const void *flow, size_t node)
     return graph_calls(graph_of(flow), node, UNLOCK);
 }
 
-static bool is_global_load(const void *flow, size_t node)
+/* The global that a node gets a log module from, if it may be doing that, or 0. clang loads it in
+ * place. GCC calls a function with the object that holds it. */
+static int64_t module_read_by(const struct flow *flow, size_t node)
 {
-    const struct instruction *instruction = graph_instruction(graph_of(flow), node);
+    const struct instruction *instruction = graph_instruction(&flow->graph, node);
+    const struct value *argument = &flow->values.items[flow_register(flow, node, GPR_RDI)];
 
-    return instruction->id == X86_INS_MOV && instruction->size == IPDL_LOAD_SIZE &&
-           instruction->operands[0].kind == OPERAND_REGISTER &&
-           instruction->operands[0].size == sizeof(uint64_t) &&
-           operand_global(&instruction->operands[1]);
+    if (instruction->id == X86_INS_MOV && instruction->size == IPDL_LOAD_SIZE &&
+        instruction->operands[0].kind == OPERAND_REGISTER &&
+        instruction->operands[0].size == sizeof(uint64_t))
+        return (int64_t)operand_global(&instruction->operands[1]);
+    if (is_call(flow, node) && instruction_target(instruction) && argument->kind == VALUE_GLOBAL)
+        return argument->number + LAZY_LOG_MODULE_POINTER;
+    return 0;
+}
+
+static bool may_read_module(const void *flow, size_t node)
+{
+    return module_read_by(flow, node) != 0;
 }
 
 static size_t search(const struct flow *flow, size_t from, enum graph_direction direction,
@@ -80,13 +93,19 @@ static size_t search(const struct flow *flow, size_t from, enum graph_direction 
     return graph_search_one(&flow->graph, from, direction, stops, flow);
 }
 
-/* A log statement begins by loading its module, whether or not anything is logged. */
+/* A log statement begins by getting its module, whether or not anything is logged. The code that
+ * creates the module on first use looks alike, but is not on every path. */
 static size_t find_log_test(struct findings *findings, const struct flow *flow, size_t anchor)
 {
-    size_t test = search(flow, anchor, GRAPH_BACKWARD, is_global_load);
+    u32_vec nodes = graph_search(&flow->graph, anchor, GRAPH_BACKWARD, may_read_module, flow, NULL);
+    size_t test = LISTING_NOWHERE;
 
-    if (test == LISTING_NOWHERE ||
-        !agree(&findings->log_module, graph_instruction(&flow->graph, test)->operands[1].value))
+    for (size_t i = 0; i < MIN(nodes.count, MAX_LOG_PATHS) && test == LISTING_NOWHERE; i++) {
+        if (graph_dominates(&flow->graph, nodes.items[i], anchor))
+            test = nodes.items[i];
+    }
+    vec_free(&nodes);
+    if (test == LISTING_NOWHERE || !agree(&findings->log_module, module_read_by(flow, test)))
         return LISTING_NOWHERE;
     return test;
 }

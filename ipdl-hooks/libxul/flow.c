@@ -134,7 +134,8 @@ static uint32_t result_of(struct flow *flow, size_t node)
     case X86_INS_MOV:
         return right;
     case X86_INS_LEA:
-        return flow_address(flow, node, from);
+        return operand_global(from) ? intern(flow, VALUE_GLOBAL, 0, from->value)
+                                    : flow_address(flow, node, from);
     case X86_INS_ADD:
         return by_constant ? flow_offset(flow, left, from->value) : FLOW_NO_VALUE;
     case X86_INS_SUB:

@@ -13,6 +13,7 @@ enum value_kind {
     VALUE_OPAQUE, /* equal only to itself: an argument, a result, or one that depends on the path */
     VALUE_OFFSET, /* `left` plus `number`, which is not 0 */
     VALUE_LOAD,   /* the eight bytes at `left` */
+    VALUE_GLOBAL, /* the address `number` in the file */
     VALUE_XOR,    /* of `left` and the value `number` */
 };
 

@@ -220,3 +220,8 @@ bool graph_reaches(const struct graph *graph, size_t from, size_t to)
     vec_free(&found);
     return reaches;
 }
+
+bool graph_dominates(const struct graph *graph, size_t node, size_t to)
+{
+    return graph_search_one(graph, to, GRAPH_BACKWARD, is_node, &node) == node;
+}

@@ -46,3 +46,6 @@ size_t graph_search_one(const struct graph *graph, size_t from, enum graph_direc
                         graph_test *stops, const void *context);
 
 bool graph_reaches(const struct graph *graph, size_t from, size_t to);
+
+/* Whether every path from the entry to `to` passes `node`. */
+bool graph_dominates(const struct graph *graph, size_t node, size_t to);

@@ -47,9 +47,19 @@
         .endif
 .endm
 
-/* Of the message in r12. */
-.macro log text
+/* Of the message in r12. The module is got as clang does it, or else as GCC does. */
+.macro log text, compiler=clang
+        .ifc \compiler, clang
         mov log_module(%rip), %r10
+        test %r10, %r10
+        jne 8f
+        lea lazy_log_module(%rip), %rdi
+        call get_module
+8:
+        .else
+        lea lazy_log_module(%rip), %rdi
+        call get_module
+        .endif
         cmpl $4, 8(%r10)
         jl 9f
         mov HEADER(%r12), %rcx
@@ -84,6 +94,13 @@
         begin print
         return
         end print
+
+        .type get_module, @function
+get_module:
+        .cfi_startproc
+        mov 8(%rdi), %r10
+        ret
+        end get_module
 
         begin mock_receive
         mov %rdi, %rbx
@@ -131,7 +148,7 @@
         test %r13, %r13
         je 1f
         number_message
-        log send_text
+        log send_text, gcc
         mov %rbx, %rdi
         mov %r12, %rsi
         call *%r13
@@ -227,6 +244,8 @@ unknown_text:  .string "<unknown IPC msg name>"
 
         .data
         .balign 8
+lazy_log_module:
+            .quad 0
 log_module: .quad module
 module:     .quad 0, 0
 

@@ -241,6 +241,15 @@ def test_the_processed_format_gives_the_same_answers(box, upgrade):
     assert (box.json_lines("messages"), box.json("explain")) == expected
 
 
+@pytest.mark.parametrize("form", ["gecko", "processed"])
+def test_an_export_comes_back_with_its_calls(box, form):
+    load(box, slow_call().root)
+    box.ipcprof("export", f"--format={form}", "-o", "export.json")
+    load(box, (box.path / "export.json").read_bytes())
+    [call] = box.json("explain")["calls"]
+    assert (call["name"], call["duration_ns"]) == ("PFoo::Msg_Ask", 49 * MS)
+
+
 WHOLE = json.dumps(slow_call().root).encode()
 BAD_INPUTS = {
     "cut short": [WHOLE[:-1], WHOLE[:900], gzip.compress(WHOLE)[:-4]],
