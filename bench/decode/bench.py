@@ -16,14 +16,14 @@ PERF_DEFAULTS = ["--psb", "16384", "--mtc", "3", "--interrupts", "200000"]
 
 # A name, a command, and further flags for the encoder.
 WORKLOADS = [
-    ("gzip", ["gzip", "-kf", "words"], ["--repeat", "20"]),
-    ("sort", ["sort", "--parallel=1", "-k2", "words"], ["--repeat", "20"]),
+    ("gzip", ["gzip", "-kf", "words"], ["--repeat", "30"]),
+    ("sort", ["sort", "--parallel=1", "-k2", "words"], ["--repeat", "30"]),
     ("sed", ["sed", "-En", "1,50s/([a-m]+) ([n-z]*).*[0-9]$/\\2 \\1/p", "words"],
-     ["--repeat", "15"]),
+     ["--repeat", "24"]),
     ("python", ["/usr/bin/python3", "-IS", "-c", "sorted(str(n * n) for n in range(500))"],
-     ["--repeat", "3"]),
+     ["--repeat", "4"]),
     ("perl, with CYC", ["perl", "-ne", "$n{$_}++ for split; last if $. > 100", "words"],
-     ["--repeat", "8", "--cyc"]),
+     ["--repeat", "12", "--cyc"]),
 ]
 
 
@@ -66,7 +66,7 @@ def run(box: Sandbox, results: Results) -> None:
     assert shutil.which("perf") and shutil.which("valgrind"), "./dev bench installs these"
     write_words(box)
     size = instructions = peak = import_peak = 0
-    ours = perf = importing = libipt = 0.0
+    ours = perf = importing = 0.0
     for name, command, flags in WORKLOADS:
         size += make_trace(box, command, flags)
         imported = measure(box, box.binary, "import", "perf.data")
@@ -76,7 +76,6 @@ def run(box: Sandbox, results: Results) -> None:
 
         mine = best_of_three(box, box.binary, "trace", "stats")
         peer = best_of_three(box, "perf", "script", "-i", "perf.data", "--itrace=e")
-        libipt += measure(box, box.binary, "trace", "stats", "--decoder=libipt").cpu
         results.figure(f"{name}: CPU time against perf's", mine.cpu / peer.cpu, "x")
         ours += mine.cpu
         perf += peer.cpu
@@ -85,7 +84,6 @@ def run(box: Sandbox, results: Results) -> None:
     results.at_least("trace", size / 1e6, 20, "MB")
     results.figure("instructions", instructions / 1e6, "million")
     results.figure("perf script --itrace=e", size / 1e6 / perf, "MB/s")
-    results.figure("trace stats --decoder=libipt", size / 1e6 / libipt, "MB/s")
     results.figure("import", size / 1e6 / importing, "MB/s")
     results.figure("import, peak memory", import_peak / 2**20, "MiB")
     results.figure("trace stats", size / 1e6 / ours, "MB/s")

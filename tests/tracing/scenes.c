@@ -315,7 +315,7 @@ __attribute__((visibility("default"))) int ioctl(int fd, unsigned long request, 
 
 static void interrupted_switch(void)
 {
-    signal(SIGUSR1, open_in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = open_in_handler}, NULL);
     signal_at = (int)strtol(arguments[0], NULL, 10);
     window("first", before);
     window("last", after);
