@@ -42,7 +42,8 @@ struct stream *stream_open(int fd, bool is_foreign)
         struct stream *stream = &stream_pool[((size_t)fd + i) % STREAM_CAPACITY];
         unsigned references = 0;
 
-        if (atomic_compare_exchange_strong(&stream->references, &references, 1)) {
+        if (!stream->references &&
+            atomic_compare_exchange_strong(&stream->references, &references, 1)) {
             stream->is_foreign = is_foreign;
             stream->finished = false;
             return stream;

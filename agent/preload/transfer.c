@@ -70,7 +70,7 @@ ssize_t transfer_wrote(const struct transfer *transfer, ssize_t result)
         stream_wrote(transfer, result > 0 ? (size_t)result : 0);
     else if (result > 0)
         bytes_were_missed(transfer);
-    else if (transfer->stream)
+    if (result <= 0 && transfer->stream)
         stream_check_socket(transfer);
     return result;
 }

@@ -14,6 +14,7 @@ from conversations import PROTOCOLS
 
 libc = ctypes.CDLL(None)
 libc_size = ctypes.c_size_t
+courier = socket.socketpair()
 
 
 @contextmanager
@@ -38,7 +39,8 @@ def in_batch(function, fd, buffers, *rest):
     """sendmmsg() or recvmmsg(), with a message for each buffer. Returns the bytes that it moved."""
     held = [ctypes.create_string_buffer(bytes(buffer), len(buffer)) for buffer in buffers]
     vectors = [(libc_size * 2)(ctypes.addressof(buffer), len(buffer)) for buffer in held]
-    batch = (libc_size * 8 * len(held))(*((0, 0, ctypes.addressof(vector), 1) for vector in vectors))
+    headers = [(0, 0, ctypes.addressof(vector), 1) for vector in vectors]
+    batch = (libc_size * 8 * len(held))(*headers)
     count = max(0, function(fd, batch, len(held), 0, *rest))
     return b"".join(buffer.raw[:message[-1]] for buffer, message in zip(held[:count], batch))
 
@@ -84,10 +86,8 @@ def read(random, fd, size):
 
 
 def pass_to_self(fd):
-    left, right = socket.socketpair()
-    with left, right:
-        left.sendmsg([b"!"], rights(fd))
-        return socket.recv_fds(right, 1, 1)[1][0]
+    courier[0].sendmsg([b"!"], rights(fd))
+    return socket.recv_fds(courier[1], 1, 1)[1][0]
 
 
 def move(random, fd):
