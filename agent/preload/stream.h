@@ -17,17 +17,18 @@ enum {
 
 struct stream {
     struct tap_stream shown;
-    const struct tap *tap; /* NULL until one claims it */
-    uint64_t offsets[TAP_DIRECTIONS];
     uint8_t heads[TAP_DIRECTIONS][TAP_HEAD_SIZE];
     uint64_t refusals; /* a bit for each tap */
-    bool is_foreign;   /* it was not seen to be made, so it may have carried bytes before */
-    bool brought_descriptors;
 
-    /* Bytes that the tap has seen but the kernel did not take, and how they begin. */
-    uint64_t unwritten;
+    /* How the bytes begin that the tap has seen but the kernel did not take, and their number. */
     uint8_t sample[STREAM_SAMPLE_SIZE];
     size_t sample_size;
+    uint64_t unwritten;
+
+    const struct tap *tap; /* NULL until one claims it */
+    uint64_t offsets[TAP_DIRECTIONS];
+    bool is_foreign; /* it was not seen to be made, so it may have carried bytes before */
+    bool brought_descriptors;
 
     /* The fields from here on outlast a life. */
     atomic_bool finished; /* no tap wants it, or wants it any more */
