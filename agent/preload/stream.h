@@ -68,7 +68,7 @@ void stream_abandon(struct stream *stream, const char *reason);
 /* Addresses are tested on pipes and files, so only a claimed stream trusts an earlier answer. */
 static inline bool stream_can_read(const struct stream *stream, const void *data, size_t size)
 {
-    return readable(data, size, stream->tap);
+    return (stream->tap && stream->tap->trusts_addresses) || readable(data, size, stream->tap);
 }
 
 /* Before a write, after it, and after a read. An offer fails if the bytes cannot be read. */

@@ -87,6 +87,10 @@ struct tap {
     enum tap_claim (*claim)(enum tap_direction direction, const uint8_t *head, size_t size);
     size_t state_size;
 
+    /* Only the framework writes to its streams, and never from a bad address. That spares a system
+     * call for each page of a message. */
+    bool trusts_addresses;
+
     /* Whether the first bytes on an inherited or received socket, which no tap claims, look like
      * messages from the middle of a connection. The user is then told that one was missed. */
     bool (*resembles)(const uint8_t *head, size_t size);

@@ -57,6 +57,7 @@ const struct tap ipdl_tap = {
     .library_loaded = library_loaded,
     .claim = claim,
     .state_size = sizeof(struct wire),
+    .trusts_addresses = true,
     .bytes = wire_bytes,
     .written = wire_written,
     .closed = wire_closed,
