@@ -41,13 +41,20 @@ static bool lost_since(const struct model *model, uint32_t thread, int64_t time)
     return false;
 }
 
+/* Traffic may show only the thread that read the message, which shares its handler's fate. */
+static uint32_t receiver_or_reader(const struct hang *hang)
+{
+    return !hang->receiver && (hang->call->flags & WINDOW_INFERRED) ? hang->message->receiver
+                                                                    : hang->receiver;
+}
+
 /* Processes that are killed together end in any order, and that is no death of the receiver. */
 static bool receiver_died(const struct hang *hang)
 {
-    int64_t end = model_thread_end(hang->model, hang->receiver);
+    int64_t end = model_thread_end(hang->model, receiver_or_reader(hang));
     bool has_ended = end < hang->model->recording->end;
 
-    if (!hang->receiver || !has_ended)
+    if (!receiver_or_reader(hang) || !has_ended)
         return false;
     if (window_is_whole(hang->call))
         return end <= hang->call->end + HANG_MARGIN;
@@ -164,6 +171,10 @@ static char *describe(const struct hang *hang, const struct witness *receiving)
         add_whereabouts(&text, hang, receiving);
     } else if (hang->state == STATE_NO_REPLY) {
         sentence_add(&text, "the handler in %s finished without replying", receiver.text);
+    } else if (hang->state == STATE_DIED && !hang->handler->thread &&
+               (hang->call->flags & WINDOW_INFERRED)) {
+        sentence_add(&text, "%s died without replying",
+                     words_thread(model, receiver_or_reader(hang)).text);
     } else if (hang->state == STATE_DIED) {
         sentence_add(&text, "%s died %s", receiver.text,
                      hang->handler->thread ? "in the handler" : "before it took the message");
@@ -182,8 +193,10 @@ static bool is_hang(const struct hang *hang)
     /* However short the call, and even if its caller noticed and gave up. */
     if (hang->state == STATE_DIED && hang->handler->thread)
         return true;
+    /* Traffic alone shows no handler, so a long wait stands for one. */
     if (window_is_whole(call))
-        return false;
+        return hang->state == STATE_DIED && (call->flags & WINDOW_INFERRED) &&
+               call->end - call->start >= HANG_TIME;
     if (hang->state == STATE_REPLIED)
         return call->end - message_first_seen(reply) >= HANG_TIME &&
                !(call->flags & WINDOW_INFERRED);

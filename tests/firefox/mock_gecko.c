@@ -1,7 +1,7 @@
 /* Two processes that talk as Gecko's do. The child tells the parent 100 things and then asks it
  * something, and the parent sends itself a message while it answers.
  *
- * usage: mock_gecko [narrow|grown|shuffled|trickle|bypass|bad-id|gpu|closes|hangs-up] */
+ * usage: mock_gecko [narrow|grown|shuffled|trickle|bypass|bad-id|gpu|closes|hangs-up|dies] */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,10 +13,12 @@
 
 enum {
     TELLS = 100,
+    LONG_WAIT_US = 150000,
     BIG_PAYLOAD = 250000, /* more than a socket holds */
 };
 
 static const char *variant = "";
+static pid_t parent;
 
 static bool is(const char *name)
 {
@@ -58,6 +60,8 @@ static void *read_to_end(void *context)
 
     if (read(channel->fd, &byte, 1) != 0)
         abort();
+    while (is("dies") && getppid() == parent)
+        usleep(1000);
     close(channel->fd);
     return NULL;
 }
@@ -65,7 +69,7 @@ static void *read_to_end(void *context)
 static bool write_and_wait(struct mock_channel *channel, struct mock_message *message)
 {
     mock_write(channel, message);
-    on_another_thread(is("hangs-up") ? read_to_end : read_one, channel);
+    on_another_thread(is("hangs-up") || is("dies") ? read_to_end : read_one, channel);
     return true;
 }
 
@@ -117,6 +121,10 @@ static void run_parent(struct mock_channel *channel)
     }
     header = (struct mock_header){
         .payload_size = 4, .type = MOCK_REPLY, .flags = MOCK_REPLY_FLAGS, .seqno = header.seqno};
+    if (is("dies")) {
+        usleep(LONG_WAIT_US);
+        _exit(0);
+    }
     if (is("closes"))
         header = (struct mock_header){.type = MOCK_CLOSURE, .flags = MOCK_ASYNC_FLAGS};
     if (is("hangs-up"))
@@ -135,6 +143,7 @@ int main(int argc, char **argv)
     variant = argc > 1 ? argv[1] : "";
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, fds) != 0)
         return 1;
+    parent = getpid();
     child = fork();
     close(fds[!child]);
     channel = mock_open(fds[!!child], child != 0, 1);

@@ -42,7 +42,12 @@ def test_the_wire_pairs_every_message(box, variant, header):
 def test_on_the_wire_a_call_fails_when_its_peer_goes(box, variant):
     [ask] = named(record(box, variant, env=NO_HOOKS)[0], "Msg_Ask")
     assert ask["status"] != 0 and ask["call"]["inferred"] and ask["call"]["duration_ns"] is not None
-    assert not [each for each in box.json("report")["findings"] if each["kind"] == "unanswered"]
+
+
+def test_on_the_wire_a_long_wait_for_a_peer_that_dies_is_a_finding(box):
+    box.record("sh", "-c", '"$0" dies | cat', box.program("mock_gecko"), env=NO_HOOKS)
+    [finding] = [each for each in box.json("report")["findings"] if each["kind"] == "unanswered"]
+    assert finding["names"] == ["PContent::Msg_Ask"] and "died without replying" in finding["text"]
 
 
 @pytest.mark.parametrize("variant, is_told", [("gpu", True), ("wide", False)])
