@@ -38,7 +38,7 @@ enum exchange_flag {
     EXCHANGE_JUST_QUEUED = EVENT_FIRST_PRIVATE_FLAG << 6,
 };
 
-/* Folds two words into one that is not 0. A message's key is that of its channel and its id. */
+/* Folds two words into one that is not 0. */
 static inline uint64_t exchange_key(uint64_t a, uint64_t b)
 {
     const uint64_t odd = 0xd6e8feb86659fd93u;
@@ -47,4 +47,10 @@ static inline uint64_t exchange_key(uint64_t a, uint64_t b)
     key = ((key ^ key >> 32) + b) * odd;
     key = (key ^ key >> 32) * odd;
     return (key ^ key >> 32) | 1;
+}
+
+/* A message's key. It counts up with the id, so a recording stores it in next to nothing. */
+static inline uint64_t exchange_message(uint64_t channel, uint64_t id)
+{
+    return exchange_key(channel, 0) + id;
 }

@@ -33,7 +33,8 @@ static void tell_nonsense(struct story *story, uint64_t *seed, int step)
     event->id = random_below(seed, FEW);
     event->flags = (uint16_t)(random_below(seed, 256) * EVENT_FIRST_PRIVATE_FLAG);
     event->aux[EXCHANGE_TICKET] = random_below(seed, FEW);
-    event->aux[EXCHANGE_REQUEST] = exchange_key(random_below(seed, FEW), random_below(seed, FEW));
+    event->aux[EXCHANGE_REQUEST] =
+        exchange_message(random_below(seed, FEW), random_below(seed, FEW));
 }
 
 /* Returns how many replies found a request. */

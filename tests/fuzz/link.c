@@ -81,7 +81,7 @@ static struct event make_event(const struct row *row, int64_t time, uint32_t thr
             ipdl_header_word(row->aux[2] % 4, (row->aux[2] & (IPDL_SYNC | IPDL_REPLY)) |
                                                   (row->aux[2] >> 7) * (uint32_t)IPDL_COMPRESSED);
     else if (event.flags & EXCHANGE_REPLY)
-        event.aux[EXCHANGE_REQUEST] = exchange_key(row->aux[2] >> 4 & 3, spread(row->aux[2]));
+        event.aux[EXCHANGE_REQUEST] = exchange_message(row->aux[2] >> 4 & 3, spread(row->aux[2]));
     if (event.flags & EVENT_HAS_SITE)
         event.aux[0] %= STACKS + 1;
     if (event.flags & EVENT_HAS_LABEL)

@@ -72,6 +72,13 @@ static bool is_claimed(enum tap_direction direction, struct input turn)
         claim = TAP.claim(direction, head, size);
         free(head);
     }
+    if (claim == TAP_NO && TAP.resembles) {
+        size_t size = MIN(turn.size, TAP_HEAD_SIZE);
+        uint8_t *head = memory_copy(turn.bytes, size);
+
+        TAP.resembles(head, size);
+        free(head);
+    }
     return claim == TAP_YES;
 }
 

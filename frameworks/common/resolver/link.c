@@ -87,7 +87,7 @@ static void describe(struct exchange *exchange, uint32_t id, const struct event 
     message->channel = exchange_key(event->channel, message->peer);
     if (message->call)
         link_model(exchange->linker)->windows.items[message->call].name = event->name;
-    map_put(&exchange->messages, exchange_key(event->channel, event->id), 0, id);
+    map_put(&exchange->messages, exchange_message(event->channel, event->id), 0, id);
     if (event->flags & EXCHANGE_PROVISIONAL && exchange->provisional.count < MAX_PROVISIONAL)
         vec_push(&exchange->provisional, (struct provisional){event->channel, event->id, id});
 }
@@ -177,14 +177,14 @@ static void on_send(struct exchange *exchange, uint32_t process, const struct ev
     } else if (ticket && !message_of(exchange, id)->call && !(event->flags & EXCHANGE_BROADCAST)) {
         map_put(&exchange->written, process, ticket, id);
         if (!(event->flags & EXCHANGE_LATE_WAIT))
-            map_put(&exchange->tickets, exchange_key(event->channel, event->id), 0, ticket);
+            map_put(&exchange->tickets, exchange_message(event->channel, event->id), 0, ticket);
     }
 }
 
 /* The message that this arrival belongs to. */
 static uint32_t receive(struct exchange *exchange, const struct event *event)
 {
-    uint32_t id = find(exchange, exchange_key(event->channel, event->id));
+    uint32_t id = find(exchange, exchange_message(event->channel, event->id));
 
     if (id && was_seen(exchange, id, PHASE_TRANSFER_START)) {
         bool is_first = !was_seen(exchange, id, PHASE_ARRIVE);
@@ -283,12 +283,12 @@ static void on_handle_end(struct exchange *exchange, uint32_t process, const str
 static void rename_message(struct exchange *exchange, const struct provisional *old,
                            uint64_t channel)
 {
-    uint64_t key = exchange_key(channel, old->id);
+    uint64_t key = exchange_message(channel, old->id);
     uint32_t other = find(exchange, key);
     uint32_t sent = was_seen(exchange, old->message, PHASE_TRANSFER_START) ? old->message : other;
     uint32_t received = sent == old->message ? other : old->message;
 
-    map_take(&exchange->messages, exchange_key(old->channel, old->id), 0);
+    map_take(&exchange->messages, exchange_message(old->channel, old->id), 0);
     if (!other || was_seen(exchange, sent, PHASE_ARRIVE) ||
         was_seen(exchange, received, PHASE_TRANSFER_START)) {
         map_put(&exchange->messages, key, 0, old->message);

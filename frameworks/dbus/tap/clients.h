@@ -40,19 +40,20 @@ struct summary {
     const char *sender;
 };
 
+/* Tickets count up with the serial, which compresses far better than a hash of it. */
 static inline uint64_t ticket_of_request(uint32_t serial, ipcprof_name name)
 {
-    return exchange_key(serial, name);
+    return (uint64_t)name << 32 | serial;
 }
 
 static inline uint64_t ticket_of_reply(uint32_t serial, uint32_t reply_serial)
 {
-    return exchange_key(serial, (uint64_t)reply_serial << 32);
+    return ~((uint64_t)reply_serial << 32 | serial);
 }
 
 static inline uint64_t ticket_of_arrival(uint32_t serial, ipcprof_name name, const char *sender)
 {
-    return wire_hash(ticket_of_request(serial, name), sender);
+    return wire_hash(name, sender) + serial;
 }
 
 /* This thread has given the message its serial, and so its place in the queue. Returns its name. */

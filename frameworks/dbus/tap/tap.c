@@ -215,7 +215,7 @@ static void report(const struct tap_stream *stream, const struct tap_chunk *chun
         event.flags |= EXCHANGE_REPLY;
         event.status = header->type == TYPE_ERROR;
         event.name = wire_name("", header->error);
-        event.aux[EXCHANGE_REQUEST] = exchange_key(route.request_channel, header->reply_serial);
+        event.aux[EXCHANGE_REQUEST] = exchange_message(route.request_channel, header->reply_serial);
         if (chunk->direction == TAP_OUT)
             event.aux[EXCHANGE_TICKET] = ticket_of_reply(header->serial, header->reply_serial);
     } else {

@@ -129,7 +129,7 @@ static void on_message(struct tap_stream *stream, const struct tap_chunk *chunk,
     event.bytes = frame->size;
     event.name = name_of(interface, method, sender, frame->opcode);
     if (created && frame->object == DISPLAY_ID && frame->opcode == DISPLAY_SYNC) {
-        object_of(connection, created)->request = exchange_key(event.channel, event.id);
+        object_of(connection, created)->request = exchange_message(event.channel, event.id);
         if (chunk->direction == TAP_OUT)
             event.aux[EXCHANGE_TICKET] = ticket_of_sync(stream->fd, created);
     } else if (sender == WIRE_SERVER && object && object->request) {

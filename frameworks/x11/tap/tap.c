@@ -205,7 +205,7 @@ static void describe_response(struct connection *connection, struct event *event
     if (lane->head[0] <= RESPONSE_REPLY) {
         event->flags |= EXCHANGE_REPLY;
         event->aux[EXCHANGE_REQUEST] =
-            exchange_key(connection->ends.channels[WIRE_CLIENT], connection->answered);
+            exchange_message(connection->ends.channels[WIRE_CLIENT], connection->answered);
     }
     if (lane->head[0] == RESPONSE_REPLY) {
         note_reply(connection, lane, connection->answered);
