@@ -1,5 +1,6 @@
 /* Prints the CPU time that each of several kinds of warm code takes: in windows with the argument
- * "inside", and otherwise after a window has ended. */
+ * "inside", and otherwise after a window has ended. With "turns" it runs a round of every kind for
+ * each byte of its input, so that two copies can be timed in alternation. */
 #include <ipcprof.h>
 #include <regex.h>
 #include <stdio.h>
@@ -75,22 +76,26 @@ static long cpu_time(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static long time_once(void (*run)(void), int inside)
+{
+    long start = cpu_time();
+
+    if (inside)
+        ipcprof_window_begin(ipcprof_intern("round"));
+    run();
+    if (inside)
+        ipcprof_window_end();
+    return cpu_time() - start;
+}
+
 static long best_time(void (*run)(void), int inside)
 {
-    long best = 0;
+    long best = time_once(run, inside);
 
-    for (int round = 0; round < ROUNDS; round++) {
-        long start = cpu_time();
+    for (int round = 1; round < ROUNDS; round++) {
+        long time = time_once(run, inside);
 
-        if (inside)
-            ipcprof_window_begin(ipcprof_intern("round"));
-        run();
-        if (inside)
-            ipcprof_window_end();
-
-        long time = cpu_time() - start;
-
-        best = best && best < time ? best : time;
+        best = best < time ? best : time;
     }
     return best;
 }
@@ -99,20 +104,38 @@ static void nothing(void)
 {
 }
 
+static const struct kind {
+    const char *name;
+    void (*run)(void);
+} kinds[] = {
+    {"qsort", sort},      {"printf", print}, {"regexec", match},
+    {"malloc", allocate}, {"zlib", pack},    {NULL, NULL},
+};
+
+static void take_turns(void)
+{
+    while (getchar() != EOF) {
+        long time = 0;
+
+        time_once(nothing, 1);
+        for (const struct kind *kind = kinds; kind->name; kind++)
+            time += time_once(kind->run, 0);
+        printf("%ld\n", time);
+        fflush(stdout);
+    }
+}
+
 int main(int count, char **arguments)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } kinds[] = {
-        {"qsort", sort},      {"printf", print}, {"regexec", match},
-        {"malloc", allocate}, {"zlib", pack},
-    };
-    int inside = count > 1 && strcmp(arguments[1], "inside") == 0;
+    const char *mode = count > 1 ? arguments[1] : "";
 
     regcomp(&expression, "[0-9]+ (word|text) 9+\\.5x", REG_EXTENDED);
+    if (strcmp(mode, "turns") == 0) {
+        take_turns();
+        return 0;
+    }
     printf("empty %ld\n", best_time(nothing, 1));
-    for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++)
-        printf("%s %ld\n", kinds[i].name, best_time(kinds[i].run, inside));
+    for (const struct kind *kind = kinds; kind->name; kind++)
+        printf("%s %ld\n", kind->name, best_time(kind->run, strcmp(mode, "inside") == 0));
     return 0;
 }
