@@ -156,6 +156,21 @@ void context_release(bool still_in_use)
         __atomic_store_n(&context->owner, 0, __ATOMIC_RELEASE);
 }
 
+void context_close_inherited_streams(void)
+{
+    if (!first_context())
+        return;
+
+    uint64_t mask = signals_block();
+    uint32_t owner = ipcprof_agent_generation();
+
+    for (struct context *context = first_context(); context; context = context->next) {
+        if (context->owner != owner)
+            stream_close(&context->stream);
+    }
+    signals_restore(mask);
+}
+
 void context_invalidate_all(void)
 {
     for (struct context *context = first_context(); context; context = context->next)

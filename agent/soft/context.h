@@ -67,6 +67,9 @@ const char *context_claim(void);
 /* Takes this thread's context from it. Others may then have it, unless it is `still_in_use`. */
 void context_release(bool still_in_use);
 
+/* For a child that has just been forked, which would keep its parent's rings alive. */
+void context_close_inherited_streams(void);
+
 /* Makes every thread forget its translations before it next takes an indirect branch, which is the
  * only way into code that is new. */
 void context_invalidate_all(void);

@@ -179,6 +179,8 @@ void ipcprof_tracer_start(void)
     windows_set_patterns(getenv(SOFT_ONLY_VARIABLE));
     instruction_set_up();
     code_map_set_up();
+    /* Not MADV_DONTFORK, which a sandbox may forbid. */
+    pthread_atfork(NULL, NULL, context_close_inherited_streams);
     hooks_installed = true;
     ipcprof_agent_set_window_hooks(&hooks);
 }

@@ -77,9 +77,12 @@ bool stream_open(struct stream *stream, const struct soft_request *request, uint
 
 void stream_close(struct stream *stream)
 {
-    if (stream->shared)
-        kernel_call(SYS_munmap, stream->shared, sizeof(*stream->shared));
+    struct soft_stream *shared = stream->shared;
+
+    /* In this order, so that a fork never copies the address of memory that is gone. */
     *stream = (struct stream){0};
+    if (shared)
+        kernel_call(SYS_munmap, shared, sizeof(*shared));
 }
 
 bool stream_is_heard(const struct stream *stream, uint64_t ticks)
