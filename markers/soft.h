@@ -32,6 +32,7 @@ struct soft_stream {
     _Alignas(64) uint64_t head;
     uint64_t syscall_return; /* where its latest system call returns to in the program's code */
     uint64_t syscall_stack;  /* and the stack pointer there */
+    uint64_t running_ahead;  /* not 0 while it runs translated code that no record covers yet */
 
     /* Written by the collector. */
     _Alignas(64) uint64_t tail;

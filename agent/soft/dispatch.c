@@ -26,6 +26,9 @@ void dispatch_publish(struct context *context)
 {
     stream_write(&context->stream, context->encoder.packets, encoder_take(&context->encoder),
                  context->now);
+    /* Release: the collector that sees this cleared sees the record. */
+    __atomic_store_n(&context->stream.shared->running_ahead,
+                     context->following && !context->in_syscall, __ATOMIC_RELEASE);
 }
 
 void dispatch_take_edge(struct context *context, const struct edge *edge)

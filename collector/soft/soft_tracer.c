@@ -24,6 +24,7 @@ struct soft_thread {
     struct soft_reader reader;
     uint64_t syscall_address;
     uint64_t unseen_end; /* the latest end of a window that the thread could not see, or 0 */
+    bool ending;         /* it has told of its end, but has yet to write its last packets */
 };
 
 /* It outlives its thread, as samples come late. */
@@ -49,8 +50,10 @@ static uint64_t ticks_now(const struct soft_tracer *tracer)
 static struct soft_thread *thread_for(struct soft_tracer *tracer, uint32_t process, pid_t own_tid)
 {
     vec_each (entry, &tracer->threads) {
-        if ((*entry)->process == process && (*entry)->own_tid == own_tid)
+        if ((*entry)->process == process && (*entry)->own_tid == own_tid) {
+            (*entry)->ending = false;
             return *entry;
+        }
     }
 
     struct soft_thread thread = {process, own_tid,
@@ -76,12 +79,30 @@ static void drain(struct soft_tracer *tracer, struct soft_thread *thread)
     }
 }
 
+static bool is_running_ahead(const struct soft_thread *thread)
+{
+    const struct soft_stream *shared = thread->reader.shared;
+
+    /* Acquire: once it is clear, the last record can be seen. */
+    return shared && __atomic_load_n(&shared->running_ahead, __ATOMIC_ACQUIRE);
+}
+
+/* A thread that was running ahead of its records takes its log with it. */
+static void end_stream(struct soft_tracer *tracer, struct soft_thread *thread)
+{
+    bool cut_short = is_running_ahead(thread);
+
+    drain(tracer, thread);
+    if (cut_short && thread->reader.started)
+        cutter_break(thread->cutter, GAP_CUT_SHORT);
+    soft_reader_close(&thread->reader);
+}
+
 static void remove_thread(struct soft_tracer *tracer, size_t index)
 {
     struct soft_thread *thread = tracer->threads.items[index];
 
-    drain(tracer, thread);
-    soft_reader_close(&thread->reader);
+    end_stream(tracer, thread);
     cutter_destroy(thread->cutter);
     free(thread);
     vec_remove(&tracer->threads, index);
@@ -108,14 +129,21 @@ static void window_end(void *state, struct traced_thread *traced,
         thread->unseen_end = MAX(thread->unseen_end, window->end);
 }
 
+static void remove_ended_threads(struct soft_tracer *tracer)
+{
+    for (size_t i = tracer->threads.count; i--;) {
+        if (tracer->threads.items[i]->ending && !is_running_ahead(tracer->threads.items[i]))
+            remove_thread(tracer, i);
+    }
+}
+
 static void thread_end(void *state, struct traced_thread *traced)
 {
     struct soft_tracer *tracer = state;
 
-    for (size_t i = tracer->threads.count; i--;) {
-        if (tracer->threads.items[i] == traced->tracer_data)
-            remove_thread(tracer, i);
-    }
+    vec_each (entry, &tracer->threads)
+        (*entry)->ending |= *entry == traced->tracer_data;
+    remove_ended_threads(tracer);
 }
 
 static void process_end(void *state, uint32_t process)
@@ -159,8 +187,7 @@ static void take_stream(struct soft_tracer *tracer, const struct tracer_request 
 
     struct soft_thread *thread = thread_for(tracer, request->process, asked->own_tid);
 
-    drain(tracer, thread);
-    soft_reader_close(&thread->reader);
+    end_stream(tracer, thread);
     thread->reader = reader;
     thread->syscall_address = asked->address;
 }
@@ -275,6 +302,7 @@ static void poll_threads(void *state, uint64_t now)
             inform(thread, now, tracer->last_poll);
         cutter_poll(thread->cutter, now);
     }
+    remove_ended_threads(tracer);
     tracer->last_poll = now;
 }
 

@@ -48,6 +48,8 @@ enum trace_gap_reason {
     GAP_BAD_TRACE = 9,    /* packets that are malformed or do not fit the code */
     GAP_DAMAGED = 10,     /* the recording lacks some of a stream's chunks */
     GAP_RETURN_LOST = 11, /* a compressed return to a call that was made in an earlier gap */
+    /* Known when recording. */
+    GAP_CUT_SHORT = 12, /* the thread or the recording ended before the last packets were written */
     GAP_REASON_COUNT
 };
 

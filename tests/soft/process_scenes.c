@@ -1,8 +1,11 @@
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdbool.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "hosts.h"
@@ -85,12 +88,25 @@ static OPAQUE void work_in_child(void)
     printf("%lx\n", churn(7, 100));
 }
 
+static bool has_ring(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    char line[512];
+    bool found = false;
+
+    while (fgets(line, sizeof(line), maps))
+        found |= strstr(line, "memfd:ipcprof-soft") != NULL;
+    fclose(maps);
+    return found;
+}
+
 static void children(void)
 {
     char *const command[] = {"/bin/sh", "-c", "exit 5", NULL};
     pid_t child = fork();
 
     if (!child) {
+        CHECK(!has_ring());
         ipcprof_window_end();
         ipcprof_window_begin(ipcprof_intern("child"));
         work_in_child();
@@ -145,6 +161,31 @@ static void unequal_speeds(void)
 {
     quick_instructions();
     slow_instructions();
+}
+
+static void fault(void)
+{
+    afterwards();
+    *(volatile char *)"read-only" = 0;
+}
+
+/* SIGKILL comes while the code runs, as the timer counts the process's own time. */
+static void killed_running(void)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    timer_t timer;
+
+    afterwards();
+    CHECK(timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timer) == 0);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 50000000}, NULL);
+    for (;;)
+        slow_instructions();
+}
+
+static void killed_in_kernel(void)
+{
+    afterwards();
+    raise(SIGKILL);
 }
 
 /* Whether this code runs from a cache: the x87 unit notes where its last instruction really was. */
@@ -251,6 +292,9 @@ const struct scene process_scenes[] = {
     {"cancellation", cancellation, NULL},
     {"children", children, NULL},
     {"execution", execution, NULL},
+    {"fatal-fault", fault, NULL},
+    {"killed-running", killed_running, NULL},
+    {"killed-in-kernel", killed_in_kernel, NULL},
     {"unequal-speeds", unequal_speeds, NULL},
     {"sleeping", sleeping, NULL},
     {"foreign-end", afterwards, foreign_end},

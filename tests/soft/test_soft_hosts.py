@@ -48,6 +48,18 @@ def test_what_cannot_be_followed_is_a_gap_and_tracing_resumes(box, scene, gaps):
     assert traced.calls["afterwards"] == 1
 
 
+@pytest.mark.parametrize("scene, cause, gaps", [
+    ("fatal-fault", signal.SIGSEGV, {"cut_short": 1}),
+    ("killed-running", signal.SIGKILL, {"cut_short": 1}),
+    ("killed-in-kernel", signal.SIGKILL, {}),
+])
+def test_what_a_killed_thread_had_not_written_is_a_gap(box, scene, cause, gaps):
+    traced = Traced(box, box.program("soft_hosts"), scene, status=None)
+    assert traced.result.returncode in (-cause, 128 + cause)
+    assert traced.gaps == gaps
+    assert traced.calls["afterwards"] == 1
+
+
 def test_a_program_that_steps_itself_is_let_go(box):
     assert trace_scene(box, "single-stepping").gaps == {"untraced": 1}
 
