@@ -288,7 +288,8 @@ static void afterwards(void)
     if (!arguments[0])
         window("first", before);
     reported_afterwards();
-    reported_afterwards();
+    expect(cue_model(CUE_NONE));
+    window("last", after);
 }
 
 static void open_in_handler(int number)

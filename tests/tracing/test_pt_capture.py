@@ -218,10 +218,10 @@ def test_the_gate_is_open_exactly_during_the_threads_own_windows(box):
 
 
 @pytest.mark.parametrize("scene", [[], ["cold"]])
-def test_a_window_that_is_reported_afterwards_is_a_gap_once_and_then_whole(box, scene):
+def test_a_window_that_is_reported_afterwards_starts_with_a_gap_and_ends_the_gate(box, scene):
     recording = Recording(box, "afterwards", *scene, flags=GATE)
-    assert recording.gaps == {"late": 1}
-    assert recording.calls["after"] == 2 and 40 + 10 <= recording.calls["leaf"] <= 40 + 10 + 3
+    assert recording.gaps.keys() == {"late"}
+    assert (recording.calls["between"], recording.calls["after"]) == (0, 2)
 
 
 @pytest.mark.parametrize("moment", [1, 2], ids=["before", "after"])
