@@ -234,7 +234,10 @@ static void add_message_counts(caveat_list *caveats, const struct model *model)
             memory_format("the end of %s was lost; latency figures leave that out",
                           words_count(counts.broken_calls, "call").text));
     }
-    if (model->recording->info.trace == TRACE_SOFT) {
+    if (model->recording->info.trace == TRACE_SOFT && !counts.stretched) {
+        add(caveats, CAVEAT_STRETCHED, 0,
+            memory_format("software tracing stretches time inside the windows that it traced"));
+    } else if (model->recording->info.trace == TRACE_SOFT) {
         add(caveats, CAVEAT_STRETCHED, counts.stretched,
             memory_format("software tracing stretches time; latency figures and budgets leave out "
                           "the %s that it slowed (record with --trace-only to slow fewer)",
