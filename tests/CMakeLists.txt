@@ -1,6 +1,7 @@
 # Each subject keeps its unit tests and the programs that its end-to-end tests record in a folder.
 pkg_check_modules(cmocka REQUIRED QUIET IMPORTED_TARGET cmocka)
 
+include(sanitize.cmake)
 add_subdirectory(support)
 
 # ipcprof_unit_test(NAME [SOURCES file...] [USES target...]): a cmocka program from NAME_test.c.

@@ -11,7 +11,7 @@ set_target_properties(preload_neighbour PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs/plugins)
 set_target_properties(preload_hosts PROPERTIES BUILD_RPATH $ORIGIN/plugins)
 
-# In a build that is sanitized as a whole, the plain host already is.
+# A build with sanitizers of its own cannot mix these in.
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
     foreach(sanitizer address thread)
         ipcprof_test_program(preload_hosts_${sanitizer} SOURCES hosts.c

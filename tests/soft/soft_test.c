@@ -93,10 +93,11 @@ TEST(records_that_make_no_sense_end_the_stream)
         {{99, 0, 0}, 0, false},
     };
     struct tracer_host host = {.options = &(struct trace_options){0}};
+    struct shipper *shipper = shipper_create(&host, &(struct trace_config){0});
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         int fd = make_memory(sizeof(struct soft_stream), MFD_ALLOW_SEALING);
-        struct cutter *cutter = cutter_create(&host, NULL);
+        struct cutter *cutter = cutter_create(&host, shipper);
         struct soft_reader reader;
 
         assert_true(soft_reader_open(&reader, fd));
@@ -111,6 +112,7 @@ TEST(records_that_make_no_sense_end_the_stream)
         soft_reader_close(&reader);
         close(fd);
     }
+    shipper_destroy(shipper);
 }
 
 int main(void)
