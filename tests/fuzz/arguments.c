@@ -82,7 +82,8 @@ static void parse(void (*parser)(int count, char **words), const text_list *type
     FILE *real_stderr = stderr;
     static char said[8192];
 
-    memcpy(words + 1, typed->items, typed->count * sizeof(*words));
+    for (size_t i = 0; i < typed->count; i++)
+        words[i + 1] = (char *)typed->items[i];
     said[0] = '\0';
     stderr = fmemopen(said, sizeof(said), "w");
     parsing = true;

@@ -54,8 +54,12 @@ void shipper_gap(struct shipper *shipper, uint32_t thread, struct tick_span span
 
 static void put(struct soft_stream *stream, const void *bytes, size_t size)
 {
-    for (size_t i = 0; i < size; i++)
-        stream->ring[stream->head++ % SOFT_RING_SIZE] = ((const uint8_t *)bytes)[i];
+    size_t offset = stream->head % SOFT_RING_SIZE;
+    size_t first = MIN(size, SOFT_RING_SIZE - offset);
+
+    memcpy(stream->ring + offset, bytes, first);
+    memcpy(stream->ring, (const uint8_t *)bytes + first, size - first);
+    stream->head += size;
 }
 
 static bool put_record(struct scene *scene, struct input *input)

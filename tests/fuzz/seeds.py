@@ -66,7 +66,8 @@ def scripted(tools):
 def traces(tools):
     """The mappings and the packets of a few short runs."""
     for scene in ("scene_tail_call", "scene_longjmp", "scene_retpoline"):
-        tools.run(tools.program("ptsim"), "--function", scene, "--psb", "128", "--mtc", "3", "--cyc",
+        tools.run(tools.program("ptsim"), "--function", scene, "--psb", "128", "--mtc", "3",
+                  "--cyc",
                   "--interrupts", "40", "--perf", "perf.data", "--", tools.program("trace_scenes"),
                   env={})
         mappings, packets = perf_files.split((tools.path / "perf.data").read_bytes())
@@ -97,15 +98,18 @@ def ipdl_conversation(narrow):
     """See ipdl-hooks/common/layout.h."""
     def message(kind, flags, seqno, payload, footer=b""):
         size, hello = len(payload + footer), kind == 0xffff
-        header = (struct.pack("<IiIIIiiI", size, -2**31 * hello, kind, flags, 0, -1, seqno, len(footer))
+        header = (struct.pack("<IiIIIiiI", size, -2**31 * hello, kind, flags, 0, -1, seqno,
+                              len(footer))
                   if narrow else
-                  struct.pack("<IIIIqqqII", size, kind, flags, len(footer), -2**63 * hello, -1, seqno, 0, 0))
+                  struct.pack("<IIIIqqqII", size, kind, flags, len(footer), -2**63 * hello, -1,
+                              seqno, 0, 0))
         return header + payload + footer
 
     hello = message(0xffff, 1, 0, struct.pack("<i", 7))
     footer = struct.pack("<8Q", 0, 1, 2, 3, 4, 0, 1, 0)
     return turns([(0, hello), (1, hello), (0, message(0x10001, 0x20, -1, b"ask.", footer)),
-                  (1, message(0x10002, 0x60, -1, b"", footer) + message(0xfff0, 1, 0, bytes(16)))], 0)
+                  (1, message(0x10002, 0x60, -1, b"", footer) + message(0xfff0, 1, 0, bytes(16)))],
+                 0)
 
 
 def link_rows(framework):
@@ -120,13 +124,16 @@ def link_rows(framework):
                     row("call_end", caller, key))
         if framework == "ipdl":
             ask, answer = (1, key, 0x21), (2, key, 0x62)
-            return (row("call_begin", caller, key, 0, ask) + row("transfer_begin", caller, key, 5, ask) +
-                    row("arrive", receiver, key, 5, ask) + row("handle_begin", receiver, key, 0, ask) +
+            return (row("call_begin", caller, key, 0, ask) +
+                    row("transfer_begin", caller, key, 5, ask) +
+                    row("arrive", receiver, key, 5, ask) +
+                    row("handle_begin", receiver, key, 0, ask) +
                     inside + row("reply", receiver, key, 0, answer) +
                     row("handle_end", receiver, key, 0, ask) + row("call_end", caller, key, 0, ask))
         ticket, answer = (key % 8, 0, 0), (0, 0, key)
         return (row("call_begin", caller, key) + row("send", caller, key, 0, ticket) +
-                row("arrive", receiver, key, 0, ticket) + row("handle_begin", receiver, key) + inside +
+                row("arrive", receiver, key, 0, ticket) + row("handle_begin", receiver, key) +
+                inside +
                 row("send", receiver, key + 32, 1, answer) + row("handle_end", receiver, key) +
                 row("arrive", caller, key + 32, 1, answer) + row("call_end", caller, key))
 
@@ -180,7 +187,8 @@ def all_seeds(tools):
         "tap_ipdl": [ipdl_conversation(narrow) for narrow in (False, True)],
         "ipdl_capture": [struct.pack("<BBII", 1, 8, question, 0) +
                          struct.pack("<BBBqQ", 2, 6, 0, 1, 0x10001) for question in (0, 1)],
-        "prologue": [bytes(4) + b"\xf3\x0f\x1e\xfa\x55\x48\x89\xe5", bytes(4) + b"\x48\x8b\x05" + bytes(4)],
+        "prologue": [bytes(4) + b"\xf3\x0f\x1e\xfa\x55\x48\x89\xe5", bytes(4) + b"\x48\x8b\x05" +
+                     bytes(4)],
         "libxul": [tools.run("objcopy", "--strip-all", MOCK_LIBXUL, "stripped") or
                    (tools.path / "stripped").read_bytes()],
         "elf": [(BUILD / f"tests/symbols/{name}.so").read_bytes()
@@ -188,7 +196,7 @@ def all_seeds(tools):
         "control": [b"\0\2\x08\1\2\x08\2\6\x08\3\x12\2/a\2\x08\4"],
         "symbol_api": symbol_requests(tools),
         "patch": [(TESTS / "ipdl-source/tree/ipc/glue/MessageChannel.cpp").read_bytes()],
-        "arguments": [b"--trigger=*Flush*>50ms\n--max-size\n1.5GiB\n--duration=2min\n--on-full=wrap\ntrue",
+        "arguments": [b"--trigger=*Flush*>50ms\n--max-size\n1.5GiB\n--duration=2min\ntrue",
                       b"--name\nP*::[a-z]?\n--range=1s..2.5s\n--min-duration=250us",
                       b"PLayer::*:p99.9<=5ms\n*:count<10\n*:mean<1 s"],
     }

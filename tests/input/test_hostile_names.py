@@ -58,7 +58,8 @@ def recorded(module_box):
 
 def run(box, command, *more, **options):
     words = command.replace("FILE", "recording.ipcprof").split()
-    result = box.ipcprof(*words, *more, status=3 if words[0] == "check" else 0, text=False, **options)
+    result = box.ipcprof(*words, *more, status=3 if words[0] == "check" else 0, text=False,
+                         **options)
     as_text(result.stderr)
     return result.stdout
 

@@ -39,7 +39,8 @@ def field(number, content):
 def compress(data):
     zstd = ctypes.CDLL("libzstd.so.1")
     buffer = ctypes.create_string_buffer(len(data) + 1000)
-    size = zstd.ZSTD_compress(buffer, ctypes.c_size_t(len(buffer)), data, ctypes.c_size_t(len(data)), 1)
+    size = zstd.ZSTD_compress(buffer, ctypes.c_size_t(len(buffer)), data,
+                              ctypes.c_size_t(len(data)), 1)
     return buffer.raw[:size]
 
 
@@ -48,14 +49,16 @@ def write_recording(box, kind, message, copies, events=0, claimed=None):
     def chunks(kind, message, indexes, events=0, claimed=None):
         packed = compress(message)
         for index in indexes:
-            rest = struct.pack("<6IQqq", 0, index, kind, len(packed), claimed or len(message), events,
+            rest = struct.pack("<6IQqq", 0, index, kind, len(packed), claimed or len(message),
+                               events,
                                events, 0, 0) + packed
             yield struct.pack("<II", 0x6b4e43f1, zlib.crc32(rest)) + rest
 
     catalog = field(14, b"\x08\1\x10\2") + field(15, b"\x08\1\x10\2\x18\1")
     (box.path / "recording.ipcprof").write_bytes(b"".join([
         b"ipcprof\x1a", struct.pack("<II", 1, 0), *chunks(SEGMENT, b"", [0]),
-        *chunks(CATALOG, catalog, [1]), *chunks(kind, message, range(2, 2 + copies), events, claimed)]))
+        *chunks(CATALOG, catalog, [1]), *chunks(kind, message, range(2, 2 + copies), events,
+                                                claimed)]))
 
 
 ROWS = 8192
@@ -64,7 +67,8 @@ SENDS = (field(1, b"\1") + field(2, varint(ROWS)) + field(13, bytes(8)) +
                   for number, value in [(3, 1), (4, 2), (5, 0), (6, 2), (7, 0), (8, 0)]))
 BOMBS = {
     "events": (EVENTS, SENDS, 5000, ROWS),
-    "switches": (SWITCHES, field(1, b"\2" * ROWS) + field(2, b"\1" * ROWS) + field(3, b"\1" * ROWS), 9000),
+    "switches": (SWITCHES, field(1, b"\2" * ROWS) + field(2, b"\1" * ROWS) + field(3, b"\1" * ROWS),
+                 9000),
     "processes": (CATALOG, field(14, b"") * (MIB - 1), 200),
     "code": (TRACE_CODE, field(1, field(2, b"a" * 16 * MIB)), 1000),
 }
@@ -91,7 +95,8 @@ def test_events_within_the_limit_are_all_read(box):
 
 @pytest.mark.parametrize("kind, message, claimed", [
     (CATALOG, b"", 2**32 - 1), (CATALOG, field(2, b"a" * 64 * MIB), 100),
-    (TRACE_CODE, field(1, b"") * 8 * MIB, None)], ids=["overstated", "understated", "empty modules"])
+    (TRACE_CODE, field(1, b"") * 8 * MIB, None)],
+                         ids=["overstated", "understated", "empty modules"])
 def test_one_chunk_past_a_limit_counts_as_damage(box, kind, message, claimed):
     write_recording(box, kind, message, 1, claimed=claimed)
     assert not json.loads(capped(box, "report --json").stdout)["complete"]
@@ -118,7 +123,8 @@ def test_a_profile_that_is_a_bomb_or_too_deep_is_refused(box, content, words):
 def test_no_count_in_a_perf_data_file_is_taken_on_trust(box, form):
     """Each word in turn becomes huge."""
     packets = pf.PSB + b"\x19" + bytes(7) + b"\x99\x01\x02\x23\x71" + struct.pack("<Q", 0x1000)[:6]
-    whole = pf.perf_data([pf.comm(7, "a"), pf.mmap(7, 0x1000, 0x2000, 0, "/missing"), pf.switch(7, 0, 0),
+    whole = pf.perf_data([pf.comm(7, "a"), pf.mmap(7, 0x1000, 0x2000, 0, "/missing"),
+                          pf.switch(7, 0, 0),
                           pf.auxtrace(packets, 7, 0 if form else -1)], **form)
     statuses = set()
     for at in range(8, len(whole), 4):
@@ -135,7 +141,8 @@ DEPTH = 10_000
 def nested_calls(script, threads):
     for level in range(DEPTH):
         script.call(threads[level % len(threads)], threads[(level + 1) % len(threads)], (1, level),
-                    "Deeper", 2 * level, 2 * level + 1, 4 * DEPTH - 2 * level - 1, 4 * DEPTH - 2 * level)
+                    "Deeper", 2 * level, 2 * level + 1, 4 * DEPTH - 2 * level - 1,
+                    4 * DEPTH - 2 * level)
 
 
 def nested_spans(script, threads):

@@ -22,9 +22,10 @@ def steps(module_box):
     """The addresses that ptrace sees, with the same libraries loaded but told of no collector."""
     box = module_box
     program = box.program("soft_workload")
+    # In a sanitized ptsim, the leak check cannot run with the tracer's library loaded.
     stepped = box.record("env", "-u", "IPCPROF_SOCKET", *WITHOUT_ASLR, box.program("ptsim"),
                          "--function", "work", "--steps", "steps", "--", program,
-                         flags=["--trace=soft"])
+                         flags=["--trace=soft"], env={"LSAN_OPTIONS": "detect_leaks=0"})
     traced = Traced(box, *WITHOUT_ASLR, program)
     assert traced.result.stdout == stepped.stdout == box.run(program).stdout
     assert traced.result.stdout.endswith(" 1 3240 3 1\n")

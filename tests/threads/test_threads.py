@@ -10,14 +10,15 @@ def test_writers_and_the_reader_account_for_every_event(box):
         listener.bind(str(box.path / "socket"))
         (box.path / "socket").chmod(0o666)
         listener.listen()
-        result = box.run(box.program("shared_ring"), env={"IPCPROF_SOCKET": str(box.path / "socket")})
+        result = box.run(box.program("shared_ring"),
+                         env={"IPCPROF_SOCKET": str(box.path / "socket")})
     written, read, lost = map(int, result.stdout.split())
     assert read > 0 and lost > 0
     assert read + lost == written
 
 
 def test_the_collector_drains_and_writes_while_it_is_controlled(box):
-    process = scripted.start(box, "send Early 20000 call Before 30 wait send Late 20000 call After 30")
+    process = scripted.start(box, "send A 20000 call Before 30 wait send B 20000 call After 30")
     scripted.reach_wait(process)
     for action in (["status"], ["dump", "dump.ipcprof"], ["pause"], ["resume"]):
         box.ipcprof("ctl", *action)
