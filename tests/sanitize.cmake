@@ -36,6 +36,6 @@ function(ipcprof_spare_hosts)
     endforeach()
 endfunction()
 
-if(CMAKE_C_FLAGS MATCHES "-fsanitize=address")
+if(CMAKE_C_FLAGS MATCHES "-fsanitize=address" AND NOT CMAKE_C_FLAGS MATCHES fuzzer)
     cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL ipcprof_spare_hosts)
 endif()
