@@ -48,6 +48,14 @@ def rate(box: Sandbox, results: Results) -> None:
                     size / (events - lost), 8, "bytes")
 
 
+def peak_mib(box: Sandbox, *command: object) -> float:
+    # Deleting a large old file holds the writer up, and what queues meanwhile would be the peak.
+    for old in box.path.glob("recording.ipcprof*"):
+        old.unlink()
+    flags = ("--on-full=wrap", "--max-size=16M")
+    return measure(box, box.binary, "record", *flags, *command).peak_bytes / 2**20
+
+
 def memory(box: Sandbox, results: Results) -> None:
     loads = {
         "a million events a second": ("marker_rate", 1e6),
@@ -55,8 +63,7 @@ def memory(box: Sandbox, results: Results) -> None:
         "short processes": ("churn", "processes"),
     }
     for load, (program, argument) in loads.items():
-        short, long = (measure(box, box.binary, "record", "--on-full=wrap", "--max-size=16M",
-                               box.program(program), argument, milliseconds).peak_bytes / 2**20
+        short, long = (peak_mib(box, box.program(program), argument, milliseconds)
                        for milliseconds in (2000, 20_000))
         results.figure(f"the collector's memory over 2 s of {load}", short, "MiB")
         results.figure("the same over 20 s", long, "MiB")
