@@ -40,6 +40,18 @@ static inline bool event_is_extended(const struct event *event)
            (event->aux[0] | event->aux[1] | event->aux[2]);
 }
 
+static inline __attribute__((always_inline)) void slot_fill(struct slot *slot, uint64_t first,
+                                                            uint64_t second, uint64_t third,
+                                                            uint32_t value, uint32_t tag)
+{
+    slot->words[0] = first;
+    slot->words[1] = second;
+    slot->words[2] = third;
+    slot->value = value;
+    /* Release: the collector that sees the tag sees the whole slot, and any extension. */
+    __atomic_store_n(&slot->tag, tag, __ATOMIC_RELEASE);
+}
+
 /* Fails, with nothing written, if a block is missing or a signal handler got in first. The time is
  * read between loading `head` and moving it, so that a ring's order is that of time. */
 static inline __attribute__((always_inline)) bool
@@ -60,21 +72,13 @@ ring_try_write(struct ring *ring, const struct event *event, bool fast)
     if (__builtin_expect(!ring_reserve(ring, head, 1u + extended), 0))
         return false;
     if (extended) {
-        arena->blocks[next_block][(head + 1) % BLOCK_SLOTS] = (struct slot){
-            {event->aux[0], event->aux[1], event->aux[2]},
-            (uint32_t)event->status,
-            EVENT_EXTENSION | (uint32_t)event->flags << TAG_PAYLOAD_SHIFT |
-                (uint32_t)event->framework << TAG_FRAMEWORK_SHIFT,
-        };
+        slot_fill(&arena->blocks[next_block][(head + 1) % BLOCK_SLOTS], event->aux[0],
+                  event->aux[1], event->aux[2], (uint32_t)event->status,
+                  EVENT_EXTENSION | (uint32_t)event->flags << TAG_PAYLOAD_SHIFT |
+                      (uint32_t)event->framework << TAG_FRAMEWORK_SHIFT);
     }
-    slot->words[0] = (uint64_t)time;
-    slot->words[1] = event->channel;
-    slot->words[2] = event->id;
-    slot->value = event->bytes;
-    /* Release: the collector that sees the tag sees the whole event. */
-    __atomic_store_n(
-        &slot->tag, event->kind | (extended ? TAG_EXTENDED : 0u) | event->name << TAG_PAYLOAD_SHIFT,
-        __ATOMIC_RELEASE);
+    slot_fill(slot, (uint64_t)time, event->channel, event->id, event->bytes,
+              event->kind | (extended ? TAG_EXTENDED : 0u) | event->name << TAG_PAYLOAD_SHIFT);
     return true;
 }
 
