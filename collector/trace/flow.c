@@ -49,6 +49,33 @@ void flow_skip(struct flow *flow, enum trace_gap_reason reason)
     flow->partial_size = 0;
 }
 
+/* How much of the PSB+ at `psb` libipt must see. After an overflow it looks there for where the
+ * thread went on, and only a TIP.PGE that follows tells it that a FUP in it is false (erratum
+ * BDM70). */
+static const uint8_t *look_ahead(const struct input *input, const uint8_t *psb)
+{
+    const uint8_t *enough = psb;
+    struct pt_packet packet;
+    bool has_fup = false;
+
+    if (psb == input->end || pt_pkt_sync_set(input->decoder, (uint64_t)(psb - input->begin)) < 0)
+        return psb;
+    for (const uint8_t *at = psb;
+         at - psb < MAX_PSB_PLUS && pt_pkt_next(input->decoder, &packet, sizeof(packet)) > 0;) {
+        at += packet.size;
+        if (enough == psb) {
+            has_fup |= packet.type == ppt_fup;
+            enough = packet.type == ppt_psbend ? at : psb;
+        } else if (has_fup && packet.type == ppt_tip_pge) {
+            return at;
+        } else if (packet.type != ppt_pad && packet.type != ppt_cyc && packet.type != ppt_mtc &&
+                   packet.type != ppt_mode) {
+            break;
+        }
+    }
+    return enough;
+}
+
 /* False if libipt could add nothing to the current period. Otherwise the period is done. */
 static bool hand_over_to_libipt(struct flow *flow, struct input *input)
 {
@@ -57,10 +84,7 @@ static bool hand_over_to_libipt(struct flow *flow, struct input *input)
 
     size_t size = (size_t)(input->end - flow->period);
     const uint8_t *end = flow->period + packets_find_psb(flow->period, size, PSB_SIZE);
-    /* After an overflow, libipt looks as far as the next PSB+ to see where the thread went on. */
-    const uint8_t *psbend =
-        memmem(end, MIN((size_t)(input->end - end), MAX_PSB_PLUS), "\x02\x23", 2);
-    enum libipt_result result = flow_decode_with_libipt(flow, psbend ? psbend + 2 : end);
+    enum libipt_result result = flow_decode_with_libipt(flow, look_ahead(input, end));
 
     flow->period = NULL;
     if (result == LIBIPT_STUCK)

@@ -152,7 +152,7 @@ TEST(a_stream_may_be_cut_anywhere)
 
 TEST(errata_are_worked_around)
 {
-    for (uint64_t seed = 0; seed < 30; seed++) {
+    for (uint64_t seed = 0; seed < 600; seed++) {
         struct encoder_options options = {
             .psb_bytes = 400,
             .cyc = true,
