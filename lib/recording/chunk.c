@@ -3,6 +3,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "lib/recording/packed.h"
 #include "lib/recording/records.h"
 
 enum {
@@ -153,7 +154,9 @@ void *chunk_unpack(const uint8_t *bytes, size_t size, const ProtobufCMessageDesc
         ZSTD_decompress(unpacked, header.unpacked_size, bytes + sizeof(header), header.size);
     void *message = NULL;
 
-    if (got == header.unpacked_size)
+    if (got == header.unpacked_size && header.kind < CHUNK_FIRST_TRACE)
+        message = packed_unpack(descriptor, unpacked, got);
+    if (got == header.unpacked_size && !message)
         message = message_unpack(descriptor, unpacked, got);
     free(unpacked);
     return message;

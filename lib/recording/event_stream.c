@@ -5,7 +5,8 @@
 
 enum {
     /* A real recording has two or three open. Past this, order gives way to memory. */
-    MAX_OPEN_CHUNKS = 256
+    MAX_OPEN_CHUNKS = 256,
+    RECENT_NAMES = 1024,
 };
 
 struct open_chunk {
@@ -27,6 +28,11 @@ struct waiting_chunk {
     size_t order;
 };
 
+struct name {
+    uint32_t written;
+    uint32_t id;
+};
+
 struct event_stream {
     struct recording *recording;
     struct recording_source *source;
@@ -37,6 +43,7 @@ struct event_stream {
     VEC(struct run) heap;
     int64_t now;
     struct event last_of_run; /* whose chunk may be gone */
+    struct name recent_names[RECENT_NAMES];
 };
 
 static int compare_waiting(const void *left, const void *right)
@@ -105,24 +112,28 @@ static void heap_settle_top(struct event_stream *stream)
     heap[at] = run;
 }
 
+static uint32_t translate_name(struct event_stream *stream, uint32_t written)
+{
+    struct name *name = &stream->recent_names[written % RECENT_NAMES];
+
+    if (name->written != written)
+        *name = (struct name){written, source_id(&stream->source->strings, 0, written)};
+    return name->id;
+}
+
 /* Gives a run the catalog's ids, and leaves out the kinds that a later release may have added.
  * Returns its new end. */
-static struct event *translate(const struct recording_source *source, uint32_t segment,
-                               struct event *events, size_t count)
+static struct event *translate(struct event_stream *stream, uint32_t segment, struct event *events,
+                               size_t count)
 {
+    const struct recording_source *source = stream->source;
     uint32_t thread = count ? source_id(&source->threads, 0, events->thread) : 0;
-    uint32_t written_name = 0;
-    uint32_t name = 0;
     struct event *kept = events;
 
     for (struct event *event = events; thread && event < events + count; event++) {
         if (event->kind == EVENT_NONE || event->kind > EVENT_EXEC)
             continue;
-        if (event->name != written_name) {
-            written_name = event->name;
-            name = source_id(&source->strings, 0, written_name);
-        }
-        event->name = name;
+        event->name = translate_name(stream, event->name);
         event->thread = thread;
         event->time = time_clamp(event->time);
         if (event->flags & EVENT_HAS_SITE)
@@ -133,7 +144,9 @@ static struct event *translate(const struct recording_source *source, uint32_t s
             event->aux[0] = (uint64_t)MAX(event->time, time_clamp((int64_t)event->aux[0]));
             event->id = MIN(event->id, (uint64_t)TIME_LIMIT);
         }
-        *kept++ = *event;
+        if (kept != event)
+            *kept = *event;
+        kept++;
     }
     return kept;
 }
@@ -153,8 +166,7 @@ static void open_next_chunk(struct event_stream *stream)
     chunk->runs_left = 0;
     stream->unreadable += valid ? 0 : header->event_count;
     for (size_t i = 0; valid && i < message->n_run_length; first += message->run_length[i++]) {
-        struct event *end =
-            translate(stream->source, header->segment, first, message->run_length[i]);
+        struct event *end = translate(stream, header->segment, first, message->run_length[i]);
 
         if (end > first) {
             chunk->runs_left++;

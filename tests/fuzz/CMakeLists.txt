@@ -44,6 +44,7 @@ target_compile_definitions(fuzz_cli PRIVATE main=ipcprof_main
                            $<TARGET_PROPERTY:ipcprof_cli,COMPILE_DEFINITIONS>)
 
 fuzz_target(file)
+fuzz_target(packed)
 fuzz_target(recording USES fuzz_cli)
 fuzz_target(waits USES fuzz_cli)
 fuzz_target(arguments USES fuzz_cli -Wl,--wrap=exit)

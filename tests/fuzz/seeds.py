@@ -225,6 +225,9 @@ def all_seeds(tools):
     code = b"\x74\x02\xff\xd0\x75\x05\xe8\x03\0\0\0\x74\xf3\xc3\x0f\x05" * 16
     return {
         "file": recordings, "recording": recordings, "delivery": recordings, "perf_data": perf,
+        # Columns of each type, whose varints have one length or several.
+        "packed": [b"\0" + b"".join(made_traces.field(number, values * 8) for number in (3, 4, 9, 13))
+                   for values in (b"\1\2\3\4", b"\1\x82\3\x84\5", b"\x81\x82\3" + b"\xff" * 9 + b"\1")],
         "gecko_profile": [profile, gzip.compress(profile, mtime=0)],
         "mojo_trace": [made_traces.call(),
                        made_traces.field(1, made_traces.field(50, zlib.compress(made_traces.call())))],
