@@ -9,6 +9,7 @@
 
 enum {
     FIRST_CAPACITY = 16,
+    SPARSE_CAPACITY = 1024,
     /* A table may take this share of the scratch budget before its entries go to the past. From
      * then on it is small enough for the CPU's cache. */
     BUDGET_DIVISOR = 4,
@@ -28,12 +29,25 @@ uint64_t hash_bytes(const void *bytes, size_t size)
     return hash;
 }
 
+static inline uint64_t fold(uint64_t word, uint64_t factor)
+{
+    unsigned __int128 product = (unsigned __int128)word * factor;
+
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* Half as long a chain of steps as hash_words(), which a lookup would mostly wait for. */
+static inline size_t home_of(const struct map *map, uint64_t a, uint64_t b)
+{
+    return fold(fold(a, 0x9e3779b97f4a7c15u) ^ b, 0xbf58476d1ce4e5b9u) & (map->capacity - 1);
+}
+
 /* The key's entry, or the empty one where it belongs. */
 static inline struct map_entry *find(const struct map *map, uint64_t a, uint64_t b)
 {
     size_t mask = map->capacity - 1;
 
-    for (size_t at = hash_words(a, b) & mask;; at = (at + 1) & mask) {
+    for (size_t at = home_of(map, a, b);; at = (at + 1) & mask) {
         struct map_entry *entry = &map->entries[at];
 
         if (!entry->value || (entry->a == a && entry->b == b))
@@ -44,6 +58,14 @@ static inline struct map_entry *find(const struct map *map, uint64_t a, uint64_t
 static size_t count_in_table(const struct map *map)
 {
     return map->count - (map->past ? map_past_count(map->past) : 0);
+}
+
+/* A small table is kept sparse, as a collision costs more than its memory does. */
+static bool is_full(const struct map *map)
+{
+    size_t quarters = map->capacity < SPARSE_CAPACITY ? 1 : map->past ? 2 : 3;
+
+    return count_in_table(map) * 4 >= map->capacity * quarters;
 }
 
 static void make_room(struct map *map)
@@ -82,7 +104,7 @@ uint64_t map_get(const struct map *map, uint64_t a, uint64_t b)
 
 void map_put(struct map *map, uint64_t a, uint64_t b, uint64_t value)
 {
-    if (count_in_table(map) * 4 >= map->capacity * (map->past ? 2 : 3))
+    if (is_full(map))
         make_room(map);
 
     struct map_entry *entry = find_anywhere(map, a, b);
@@ -101,7 +123,7 @@ static void close_hole(struct map *map, size_t hole)
     size_t mask = map->capacity - 1;
 
     for (size_t at = (hole + 1) & mask; map->entries[at].value; at = (at + 1) & mask) {
-        size_t home = hash_words(map->entries[at].a, map->entries[at].b) & mask;
+        size_t home = home_of(map, map->entries[at].a, map->entries[at].b);
 
         if (((at - home) & mask) >= ((at - hole) & mask)) {
             map->entries[hole] = map->entries[at];

@@ -23,7 +23,8 @@
 #include "lib/base/units.h"
 
 enum {
-    LOOKS_UNTIL_REST = 100
+    LOOKS_UNTIL_REST = 100,
+    LIMITS_IN_ALL = 3,
 };
 
 static struct {
@@ -40,40 +41,45 @@ static struct {
     bool is_watching;
 } state = {.lock = ATOMIC_FLAG_INIT};
 
-/* The third number of statm. This runs in a signal handler. */
-static size_t resident_in_files(void)
+struct usage {
+    size_t all;
+    size_t in_files;
+};
+
+/* The second and third numbers of statm. This runs in a signal handler. */
+static struct usage read_usage(void)
 {
     char text[128];
     ssize_t size = pread(state.statm, text, sizeof(text), 0);
     size_t spaces = 0;
-    size_t pages = 0;
+    size_t pages[3] = {0};
 
-    for (ssize_t at = 0; at < size && spaces < 3; at++) {
+    for (ssize_t at = 0; at < size && spaces < COUNT_OF(pages); at++) {
         if (text[at] == ' ')
             spaces++;
-        else if (spaces == 2)
-            pages = pages * 10 + (size_t)(text[at] - '0');
+        else
+            pages[spaces] = pages[spaces] * 10 + (size_t)(text[at] - '0');
     }
-    return pages * PAGE_SIZE;
+    return (struct usage){pages[1] * PAGE_SIZE, pages[2] * PAGE_SIZE};
 }
 
 static void look(void)
 {
-    size_t resident = resident_in_files();
+    struct usage usage = read_usage();
 
-    if (resident != state.last_resident)
+    if (usage.in_files != state.last_resident)
         state.looks_left = LOOKS_UNTIL_REST;
     if (state.looks_left) {
         state.looks_left--;
         timer_settime(state.next_look, 0, &(struct itimerspec){.it_value = {0, MILLISECOND}}, NULL);
     }
-    state.last_resident = resident;
-    state.floor = MIN(state.floor, resident);
-    if (resident - state.floor <= state.limit)
+    state.last_resident = usage.in_files;
+    state.floor = MIN(state.floor, usage.in_files);
+    if (usage.in_files - state.floor <= state.limit || usage.all / LIMITS_IN_ALL <= state.limit)
         return;
     for (size_t i = 0; i < state.count; i++)
         madvise(state.mappings[i].start, state.mappings[i].size, MADV_DONTNEED);
-    state.floor = resident_in_files();
+    state.floor = read_usage().in_files;
 }
 
 static void lock(void)
@@ -111,7 +117,7 @@ static void start_watching(void)
 
     state.is_watching = true;
     state.statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    state.floor = resident_in_files();
+    state.floor = read_usage().in_files;
     sigemptyset(&signals);
     sigaddset(&signals, SIGRTMIN);
     if (state.statm >= 0 && sigaction(SIGRTMIN, &action, NULL) == 0 &&

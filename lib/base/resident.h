@@ -11,7 +11,8 @@ struct mapping {
     int fd; /* the caller's */
 };
 
-/* About how many bytes of all the mappings may be resident. Without this there is no limit. */
+/* About how many bytes of all the mappings may be resident, or more while the whole process has
+ * under three times as many. Without this there is no limit. */
 void resident_limit(size_t bytes);
 
 /* Each returns NULL with errno set if it fails. The mapping is shared with the file. */

@@ -26,7 +26,7 @@ enum {
     LARGE_BITS = 22,
     LARGE = 1 << LARGE_BITS,
     SHARED_FILE_SIZE = 4 * LARGE,
-    PIECE = 128 << 10,
+    PIECE = 256 << 10,
     LEAST_RESIDENT = 16 << 20,
     DISK_LEFT_FREE = 256 << 20,
 };

@@ -8,8 +8,8 @@
 
 #include "lib/base/memory.h"
 
-/* From now on, arrays take at most `budget` bytes of the heap, and about as much of their files
- * stays resident. If no file can be had, or the disk fills, they go on growing in the heap, and
+/* From now on, arrays take at most `budget` bytes of the heap, which is also their files'
+ * resident_limit(). If no file can be had, or the disk fills, they go on growing in the heap, and
  * `warn` hears why, once. */
 void scratch_enable(size_t budget, void (*warn)(const char *text));
 
