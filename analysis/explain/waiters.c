@@ -57,8 +57,8 @@ static bool classify(struct open_wait *wait)
 {
     const struct edge *edge = &wait->edge;
 
-    if (edge->message || edge->via == VIA_MUTEX || edge->via == VIA_FILE_LOCK ||
-        edge->via == VIA_STOP || edge->flags & WAIT_FOR_ROOM)
+    if (edge->message || via_is_lock(edge->via) || edge->via == VIA_STOP ||
+        edge->flags & WAIT_FOR_ROOM)
         return true;
     wait->kind = WAITER_PATIENT;
     return is_known(&edge->other) && !(edge->flags & WAIT_ON_SEVERAL);

@@ -142,15 +142,8 @@ static uint32_t find_cycle(const struct walk *walk, const struct turn *turn,
     return 0;
 }
 
-static bool is_same_place(const struct model *model, uint32_t thread, const struct wait *wait,
-                          const struct edge *edge)
+static bool looks_alike(const struct wait *wait, const struct edge *edge)
 {
-    const struct timed_stack *first = timeline_blocked_at(model, thread, wait->end - 1);
-    const struct timed_stack *second = timeline_blocked_at(model, thread, edge->end - 1);
-
-    if (first && second)
-        return first->stack == second->stack;
-    /* The last of several tries with a timeout may be too short to have a stack. */
     return wait->flags & edge->flags & WAIT_ON_SEVERAL ||
            (wait->flags & WAIT_TIMED_OUT && wait->via == edge->via);
 }
@@ -169,8 +162,9 @@ static int64_t start_of_retries(const struct walk *walk, const struct turn *turn
         const struct wait *wait = model_wait_before(walk->model, turn->thread, start - 1);
 
         if (!wait || (is_busy && wait->other.thread && wait->other.thread != edge->other.thread) ||
-            wait->via == VIA_STOP || !is_same_place(walk->model, turn->thread, wait, edge) ||
-            timeline_time_in(walk->model, turn->thread, THREAD_RUNNING, wait->end, start) > MOMENT)
+            wait->via == VIA_STOP ||
+            !model_is_retry(walk->model, turn->thread, wait, start, edge->end,
+                            looks_alike(wait, edge)))
             break;
         start = wait->start;
     }
@@ -209,7 +203,7 @@ static int64_t find_reach(const struct walk *walk, const struct turn *turn, cons
 {
     int64_t start = MAX(start_of_retries(walk, turn, edge), turn->floor);
 
-    if (edge->via == VIA_MUTEX || edge->via == VIA_FILE_LOCK || edge->start <= turn->floor)
+    if (via_is_lock(edge->via) || edge->start <= turn->floor)
         return start;
 
     int64_t origin = find_origin(walk, turn, edge->other.thread, edge->start);

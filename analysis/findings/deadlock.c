@@ -90,7 +90,7 @@ static void add_edge(sentence *text, const struct model *model, const struct wai
     struct words other = words_thread(model, edge->other.thread);
 
     sentence_add(text, "%s ", words_thread(model, edge->thread).text);
-    if (edge->via == VIA_MUTEX || edge->via == VIA_FILE_LOCK) {
+    if (via_is_lock(edge->via)) {
         sentence_add(text, "waits for a %s that %s %sholds",
                      edge->via == VIA_MUTEX ? "mutex" : "file lock", other.text,
                      waiter->is_guess ? "probably " : "");

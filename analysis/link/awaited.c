@@ -34,11 +34,6 @@ struct search {
     VEC(struct call) calls;
 };
 
-static bool is_in_memory(const struct wait *wait)
-{
-    return wait->via == VIA_CONDITION || wait->via == VIA_SEMAPHORE || wait->via == VIA_FUTEX;
-}
-
 static bool is_in_process(const struct model *model, uint32_t thread, uint32_t other)
 {
     return other && other != thread &&
@@ -64,7 +59,7 @@ static void list_wakes(struct search *search)
         for (size_t i = 0; i < model_wait_count(model, thread); i++) {
             const struct wait *wait = model_wait(model, thread, i);
 
-            if (is_in_memory(wait) && is_in_process(model, thread, wait->other.thread))
+            if (via_is_in_memory(wait->via) && is_in_process(model, thread, wait->other.thread))
                 vec_push(&search->wakes, (struct wake){wait, thread, false});
         }
     }
@@ -94,7 +89,7 @@ static bool stayed_in_memory(const struct model *model, uint32_t thread, int64_t
                              const struct wait *wait)
 {
     for (size_t i = 0; wait && wait->start >= time; i++) {
-        if (!is_in_memory(wait) || i == MAX_STEPS)
+        if (!via_is_in_memory(wait->via) || i == MAX_STEPS)
             return false;
         wait = last_rest(model, thread, wait->start - 1);
     }
@@ -200,7 +195,9 @@ static const struct wait *find_next_wait(const struct model *model, uint32_t thr
         const struct wait *wait = model_wait(model, thread, i);
 
         if (wait->via != VIA_MUTEX && wait->via != VIA_DISK)
-            return is_in_memory(wait) && did_little(model, thread, time, wait->start) ? wait : NULL;
+            return via_is_in_memory(wait->via) && did_little(model, thread, time, wait->start)
+                       ? wait
+                       : NULL;
     }
     return NULL;
 }

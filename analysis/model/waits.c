@@ -1,6 +1,7 @@
 #include "analysis/model/waits.h"
 
 #include "analysis/model/tables.h"
+#include "analysis/model/timeline.h"
 #include "lib/base/search.h"
 
 const char *via_name(enum via via)
@@ -53,6 +54,16 @@ const struct wait *model_wait(const struct model *model, uint32_t thread, size_t
 size_t model_wait_count(const struct model *model, uint32_t thread)
 {
     return model->tables->timelines.items[thread].waits.count;
+}
+
+bool model_is_retry(const struct model *model, uint32_t thread, const struct wait *before,
+                    int64_t start, int64_t end, bool looks_alike)
+{
+    const struct timed_stack *first = timeline_blocked_at(model, thread, before->end - 1);
+    const struct timed_stack *second = timeline_blocked_at(model, thread, end - 1);
+
+    return (first && second ? first->stack == second->stack : looks_alike) &&
+           timeline_time_in(model, thread, THREAD_RUNNING, before->end, start) <= MILLISECOND;
 }
 
 const struct hold *model_hold_after(const struct model *model, uint32_t message, int64_t time)

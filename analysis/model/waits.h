@@ -2,6 +2,7 @@
  * from one thread to another, beside the messages themselves. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -34,6 +35,17 @@ enum via {
 
 /* As JSON gives it, such as "file_lock". */
 const char *via_name(enum via via);
+
+/* Whether it is a word in memory, for which a thread waits to be told rather than to own it. */
+static inline bool via_is_in_memory(enum via via)
+{
+    return via == VIA_CONDITION || via == VIA_SEMAPHORE || via == VIA_FUTEX;
+}
+
+static inline bool via_is_lock(enum via via)
+{
+    return via == VIA_MUTEX || via == VIA_FILE_LOCK;
+}
 
 enum wait_flag {
     WAIT_INFERRED = 1 << 0,   /* the other side was not itself observed */
@@ -81,6 +93,12 @@ static inline const struct wait *model_wait_at(const struct model *model, uint32
 /* A thread's waits, indexed from 0. A stretch off the CPU of which nothing is known has none. */
 const struct wait *model_wait(const struct model *model, uint32_t thread, size_t index);
 size_t model_wait_count(const struct model *model, uint32_t thread);
+
+/* Whether a thread's wait from `start` to `end` only goes on from the one `before`: it has the same
+ * stack, and the thread ran for no more than a moment between. A short wait may have no stack to
+ * tell by, and `looks_alike` then stands in. */
+bool model_is_retry(const struct model *model, uint32_t thread, const struct wait *before,
+                    int64_t start, int64_t end, bool looks_alike);
 
 /* A middleman or a server held a message back from `start` to `end`, because of another party. */
 struct hold {

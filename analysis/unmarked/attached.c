@@ -19,15 +19,10 @@ enum outcome {
     OUTCOME_CIRCLE,
 };
 
-static bool is_for_lock(const struct wait *wait)
-{
-    return wait->via == VIA_MUTEX || wait->via == VIA_FILE_LOCK;
-}
-
 /* Whether no thread is in such a wait for want of work. */
 static bool is_work(const struct wait *wait)
 {
-    return is_for_lock(wait) || wait->via == VIA_TIMER || wait->via == VIA_STOP ||
+    return via_is_lock(wait->via) || wait->via == VIA_TIMER || wait->via == VIA_STOP ||
            wait->via == VIA_DISK || wait->flags & (WAIT_FOR_ROOM | WAIT_ON_HANDLER);
 }
 
@@ -107,7 +102,7 @@ static bool is_call(const struct model *model, uint32_t thread, const struct wai
 
     if (wait->end - wait->start < LEAST_WAIT || wait->flags & WAIT_IN_LOOP)
         return false;
-    if (is_for_lock(wait))
+    if (via_is_lock(wait->via))
         return is_main || (wait->flags & WAIT_OPEN && wait->flags & WAIT_UNDER_WAY);
     if (wait->connection)
         return wait->flags & WAIT_FOR_ROOM ? is_main : is_for_reply(model, thread, wait);

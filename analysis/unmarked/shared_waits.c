@@ -35,16 +35,6 @@ struct place {
     bool is_idle;
 };
 
-static bool is_in_memory(enum via via)
-{
-    return via == VIA_CONDITION || via == VIA_SEMAPHORE || via == VIA_FUTEX;
-}
-
-static bool is_lock(enum via via)
-{
-    return via == VIA_MUTEX || via == VIA_FILE_LOCK;
-}
-
 /* Follows a wait's waker, and that one's, back to where the work began. `other` gets the first of
  * them in another process, if it worked well into the wait. */
 static enum ending find_ending(const struct search *search, uint32_t thread,
@@ -74,7 +64,7 @@ static enum ending find_ending(const struct search *search, uint32_t thread,
         if (!before) {
             time = MIN(time, model->catalog->threads.items[at].start);
             at = model_thread_creator(model, at);
-        } else if (before->other.thread && !is_lock(before->via)) {
+        } else if (before->other.thread && !via_is_lock(before->via)) {
             time = MIN(time, before->end);
             at = before->other.thread;
         } else {
@@ -91,20 +81,6 @@ static uint32_t stack_of(const struct model *model, uint32_t thread, const struc
     return stack ? stack->stack : 0;
 }
 
-static bool is_retry(const struct model *model, uint32_t thread, const struct wait *before,
-                     const struct wait *wait)
-{
-    if (!(before->flags & WAIT_TIMED_OUT) || !is_in_memory(before->via) ||
-        wait->via != before->via ||
-        timeline_time_in(model, thread, THREAD_RUNNING, before->end, wait->start) > MILLISECOND)
-        return false;
-
-    /* The last try may be too short to have a stack. */
-    uint32_t stack = stack_of(model, thread, wait);
-
-    return !stack || stack == stack_of(model, thread, before);
-}
-
 static struct tries find_tries(const struct model *model, uint32_t thread, size_t first)
 {
     const struct wait *wait = model_wait(model, thread, first);
@@ -112,7 +88,10 @@ static struct tries find_tries(const struct model *model, uint32_t thread, size_
 
     for (; tries.index + 1 < model_wait_count(model, thread); tries.index++) {
         wait = model_wait(model, thread, tries.index + 1);
-        if (!is_retry(model, thread, tries.last, wait))
+        if (!(tries.last->flags & WAIT_TIMED_OUT) || !via_is_in_memory(wait->via) ||
+            wait->via != tries.last->via ||
+            !model_is_retry(model, thread, tries.last, wait->start, wait->end,
+                            !stack_of(model, thread, wait)))
             break;
         if (wait->end - wait->start > tries.longest->end - tries.longest->start)
             tries.longest = wait;
@@ -210,7 +189,7 @@ static bool is_candidate(const struct search *search, uint32_t thread, const str
 {
     const struct wait *last = tries->last;
 
-    return (is_in_memory(last->via) || is_lock(last->via)) &&
+    return (via_is_in_memory(last->via) || via_is_lock(last->via)) &&
            last->end - tries->start >= LEAST_WAIT &&
            !search_is_marked(search, thread, tries->start, last->end);
 }
@@ -309,9 +288,10 @@ void shared_waits_find(struct search *search, uint32_t thread)
         uint32_t holder = model_process_of(model, last->other.thread);
 
         next = tries.index + 1;
-        if (stack && is_lock(last->via) && holder && holder != model_process_of(model, thread)) {
+        if (stack && via_is_lock(last->via) && holder &&
+            holder != model_process_of(model, thread)) {
             add_call(search, thread, &tries, last->other.thread);
-        } else if (stack && !is_lock(last->via)) {
+        } else if (stack && !via_is_lock(last->via)) {
             uint32_t depth = depth_before_handler(model, thread, tries.index);
             struct place *place;
 
@@ -325,7 +305,7 @@ void shared_waits_find(struct search *search, uint32_t thread)
     for (size_t i = kept; i < search->calls.count; i++) {
         const struct wait *wait = search->calls.items[i].wait;
         uint64_t number =
-            is_lock(wait->via) ? 0 : map_get(&numbers, stack_of(model, thread, wait), 0);
+            via_is_lock(wait->via) ? 0 : map_get(&numbers, stack_of(model, thread, wait), 0);
         const struct place *place = number ? vec_at(&places, number - 1) : NULL;
 
         if (!place || (!place->is_idle && place->answers > 2 * place->unasked))

@@ -19,7 +19,7 @@ enum occupation {
 
 static bool is_for_lock(const struct wait *wait)
 {
-    return wait && (wait->via == VIA_MUTEX || wait->via == VIA_FILE_LOCK);
+    return wait && via_is_lock(wait->via);
 }
 
 static enum occupation occupation_at(const struct model *model, uint32_t thread, int64_t time)
