@@ -5,6 +5,7 @@
 #include "analysis/model/chain.h"
 #include "cli/advice.h"
 #include "cli/print.h"
+#include "cli/print_in_order.h"
 #include "cli/print_parts.h"
 #include "cli/print_path.h"
 #include "cli/terminal.h"
@@ -74,28 +75,39 @@ static void print_no_calls(const struct model *model)
     vec_free(&any);
 }
 
+struct listing {
+    const struct model *model;
+    struct explainer *explainer;
+    struct strtab told;
+    uint32_t first;
+    uint32_t nameless; /* a culprit's stack */
+};
+
+static void print_call(void *context, uint32_t call)
+{
+    struct listing *listing = context;
+    struct explanation *explanation = explain_message(listing->explainer, call);
+
+    if (call != listing->first)
+        putchar('\n');
+    print_explanation(listing->model, explanation, &listing->told);
+    if (!listing->nameless && print_culprit_lacks_symbol(listing->model, &explanation->path))
+        listing->nameless = explanation->path.culprit.stack;
+    explanation_destroy(explanation);
+}
+
 void print_slowest_calls(const struct model *model, const struct filter *filter, size_t count)
 {
     u32_vec calls = explain_slowest_calls(model, filter, count);
-    struct explainer *explainer = explainer_create(model);
-    struct strtab told = {0};
-    uint32_t nameless = 0;
+    struct listing listing = {model, explainer_create(model),
+                              .first = calls.count ? calls.items[0] : 0};
 
     if (!calls.count)
         print_no_calls(model);
-    vec_each (call, &calls) {
-        struct explanation *explanation = explain_message(explainer, *call);
-
-        if (call != calls.items)
-            putchar('\n');
-        print_explanation(model, explanation, &told);
-        if (!nameless && print_culprit_lacks_symbol(model, &explanation->path))
-            nameless = explanation->path.culprit.stack;
-        explanation_destroy(explanation);
-    }
-    print_symbols_advice(model, nameless);
-    strtab_free(&told);
-    explainer_destroy(explainer);
+    print_in_order(&calls, print_call, &listing);
+    print_symbols_advice(model, listing.nameless);
+    strtab_free(&listing.told);
+    explainer_destroy(listing.explainer);
     vec_free(&calls);
 }
 

@@ -166,7 +166,7 @@ void terminal_paragraph(enum style style, size_t column, const char *text)
     free(printable);
 }
 
-const char *terminal_symbol(const char *unicode, const char *ascii)
+static bool takes_unicode(void)
 {
     static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
 
@@ -174,9 +174,18 @@ const char *terminal_symbol(const char *unicode, const char *ascii)
         const char *locale = getenv(variables[i]);
 
         if (locale && *locale)
-            return strcasestr(locale, "utf") ? unicode : ascii;
+            return strcasestr(locale, "utf");
     }
-    return ascii;
+    return false;
+}
+
+const char *terminal_symbol(const char *unicode, const char *ascii)
+{
+    static int known = -1;
+
+    if (known < 0)
+        known = takes_unicode();
+    return known ? unicode : ascii;
 }
 
 void terminal_bar(enum style style, double share, size_t width)

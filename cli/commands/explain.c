@@ -1,9 +1,12 @@
+#include <stdio.h>
+
 #include "analysis/explain/explain.h"
 #include "analysis/model/chain.h"
 #include "analysis/model/timeline.h"
 #include "cli/filter_options.h"
 #include "cli/load.h"
 #include "cli/print.h"
+#include "cli/print_in_order.h"
 #include "cli/print_path.h"
 
 enum {
@@ -155,21 +158,37 @@ static void write_chain(struct json *json, const struct model *model, uint32_t m
     vec_free(&hops);
 }
 
+struct listing {
+    const struct model *model;
+    struct explainer *explainer;
+    uint32_t first;
+};
+
+static void write_call(void *context, uint32_t call)
+{
+    const struct listing *listing = context;
+    struct explanation *explanation = explain_message(listing->explainer, call);
+    struct json json;
+
+    if (call != listing->first)
+        putchar(',');
+    json_init(&json, json_write_to_stream, stdout);
+    json_begin_object(&json);
+    write_explanation(&json, listing->model, explanation);
+    json_end_object(&json);
+    json_flush(&json);
+    explanation_destroy(explanation);
+}
+
 static void write_calls(const struct model *model, const u32_vec *calls, bool with_chain)
 {
-    struct explainer *explainer = explainer_create(model);
+    struct listing listing = {model, explainer_create(model), calls->count ? calls->items[0] : 0};
     struct json *json = print_json_open();
 
     json_begin_object(json);
     json_begin_array(json_key(json, "calls"));
-    vec_each (call, calls) {
-        struct explanation *explanation = explain_message(explainer, *call);
-
-        json_begin_object(json);
-        write_explanation(json, model, explanation);
-        json_end_object(json);
-        explanation_destroy(explanation);
-    }
+    json_flush(json);
+    print_in_order(calls, write_call, &listing);
     json_end_array(json);
     if (with_chain)
         write_chain(json_key(json, "chain"), model, calls->items[0]);
@@ -177,7 +196,7 @@ static void write_calls(const struct model *model, const u32_vec *calls, bool wi
     json_end_object(json);
     json_end_line(json);
     print_json_close(json);
-    explainer_destroy(explainer);
+    explainer_destroy(listing.explainer);
 }
 
 static int explain_one(const struct model *model, const struct settings *settings)

@@ -4,6 +4,7 @@ With a budget of a kilobyte, a short recording takes the paths of a long one."""
 
 import json
 import math
+import re
 import shutil
 
 import pytest
@@ -129,6 +130,10 @@ def test_a_crowd_is_estimated_only_past_the_allowance_and_says_so(box):
     calls = box.json("explain", "--top", "0")["calls"]
     estimates = [call for call in calls if call["estimated"]]
     assert len(calls) == 3000 and len(estimates) > 1000
+    assert len({call["id"] for call in calls}) == 3000
+    assert calls == sorted(calls, key=lambda call: -call["duration_ns"])
+    printed = re.findall(r"^#(\d+) ", box.ipcprof("explain", "--top", "0").stdout, re.M)
+    assert printed == [str(call["id"]) for call in calls]
     assert not any(call["estimated"] for call in calls[:100])
     for estimate in estimates[::500]:
         [exact] = box.json("explain", "--call", estimate["id"])["calls"]
