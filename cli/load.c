@@ -6,6 +6,7 @@
 #include "cli/symbols.h"
 #include "cli/terminal.h"
 #include "lib/base/scratch.h"
+#include "lib/pt/code.h"
 
 #define MEMORY_VARIABLE "IPCPROF_MEMORY"
 #define DEFAULT_MEMORY (96 * MIB)
@@ -51,8 +52,16 @@ static bool limit_memory(void)
     return true;
 }
 
+static struct trace_code **wanted_code;
+
 static void name_frames(struct recording *recording)
 {
+    if (wanted_code) {
+        trace_code_destroy(*wanted_code);
+        *wanted_code = names_resolve_with_code(recording, symbols_sources(), &terminal_progress);
+        return;
+    }
+
     named_libraries libraries = names_resolve(recording, symbols_sources(), &terminal_progress);
 
     vec_free(&libraries);
@@ -85,6 +94,17 @@ struct model *load_model(const char *path, enum load_detail detail)
     struct model *model = index_open(path, name_frames, &options) ?: build(path, &options);
 
     terminal_progress_clear();
+    return model;
+}
+
+struct model *load_model_and_code(const char *path, struct trace_code **code)
+{
+    *code = NULL;
+    wanted_code = code;
+
+    struct model *model = load_model(path, LOAD_WITHOUT_TRACES);
+
+    wanted_code = NULL;
     return model;
 }
 

@@ -18,5 +18,12 @@ const char *load_last_path(void);
 /* Says why and returns NULL if it cannot. Release the model with model_destroy(). */
 struct model *load_model(const char *path, enum load_detail detail);
 
-/* The same for a small recording, which it takes over, with no progress shown and no traces. */
+struct trace_code;
+
+/* The same without traces, and with the code that they ran. Release that with trace_code_destroy().
+ */
+struct model *load_model_and_code(const char *path, struct trace_code **code);
+
+/* As load_model() for a small recording, which it takes over, with no progress shown and no traces.
+ */
 struct model *load_quietly(struct recording *recording);

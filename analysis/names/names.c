@@ -38,10 +38,9 @@ static void want_frames(struct wanted_names *wanted, const struct catalog *catal
     }
 }
 
-static void want_traced_functions(struct wanted_names *wanted, struct recording *recording)
+static void want_traced_functions(struct wanted_names *wanted, struct recording *recording,
+                                  const struct trace_code *code)
 {
-    struct trace_code *code = trace_code_load(recording);
-
     vec_each (module, &code->modules) {
         struct library library = {catalog_string(&recording->catalog, module->path),
                                   catalog_string(&recording->catalog, module->build_id)};
@@ -51,7 +50,6 @@ static void want_traced_functions(struct wanted_names *wanted, struct recording 
                 want(wanted, library, part->start, part->start);
         }
     }
-    trace_code_destroy(code);
 }
 
 static int compare_wanted(const void *left, const void *right)
@@ -100,13 +98,13 @@ static void name_library(struct recording *recording, struct symbol_sources *sou
     library_symbols_close(symbols);
 }
 
-named_libraries names_resolve(struct recording *recording, struct symbol_sources *sources,
-                              const struct progress *progress)
+static named_libraries resolve(struct recording *recording, const struct trace_code *code,
+                               struct symbol_sources *sources, const struct progress *progress)
 {
     struct wanted_names wanted = {0};
 
     want_frames(&wanted, &recording->catalog);
-    want_traced_functions(&wanted, recording);
+    want_traced_functions(&wanted, recording, code);
     vec_sort(&wanted.list, compare_wanted);
     for (size_t first = 0, end = 0; first < wanted.list.count; first = end) {
         const struct wanted_name *list = wanted.list.items;
@@ -121,4 +119,29 @@ named_libraries names_resolve(struct recording *recording, struct symbol_sources
     map_free(&wanted.numbers);
     vec_free(&wanted.list);
     return wanted.libraries;
+}
+
+named_libraries names_resolve(struct recording *recording, struct symbol_sources *sources,
+                              const struct progress *progress)
+{
+    struct trace_code *code = trace_code_load(recording);
+    named_libraries libraries = resolve(recording, code, sources, progress);
+
+    trace_code_destroy(code);
+    return libraries;
+}
+
+struct trace_code *names_resolve_with_code(struct recording *recording,
+                                           struct symbol_sources *sources,
+                                           const struct progress *progress)
+{
+    struct trace_code *code = trace_code_load(recording);
+    size_t known = recording->symbols.list.count;
+    named_libraries libraries = resolve(recording, code, sources, progress);
+
+    vec_free(&libraries);
+    if (recording->symbols.list.count == known)
+        return code;
+    trace_code_destroy(code);
+    return trace_code_load(recording);
 }

@@ -15,6 +15,13 @@ struct named_library {
 
 typedef VEC(struct named_library) named_libraries;
 
+struct trace_code;
+
 /* The names join the recording's late symbols. Free the result with vec_free(). */
 named_libraries names_resolve(struct recording *recording, struct symbol_sources *sources,
                               const struct progress *progress);
+
+/* The same, and returns the traced code with its new names, which takes long to load again. */
+struct trace_code *names_resolve_with_code(struct recording *recording,
+                                           struct symbol_sources *sources,
+                                           const struct progress *progress);

@@ -80,10 +80,9 @@ static int say_no_trace(const struct model *model, const char *path)
     return EXIT_FAILED;
 }
 
-static int show(struct model *model, const struct traces *traces,
+static int show(struct model *model, const struct traces *traces, const struct trace_code *code,
                 const struct trace_settings *settings, enum view_kind kind)
 {
-    struct trace_code *code = trace_code_load(model->recording);
     struct trace_view view = {
         .settings = settings,
         .model = model,
@@ -100,7 +99,6 @@ static int show(struct model *model, const struct traces *traces,
     if (ok)
         printers[kind](&view);
     trace_view_free(&view);
-    trace_code_destroy(code);
     return ok ? EXIT_OK : EXIT_FAILED;
 }
 
@@ -114,15 +112,17 @@ static int run(int argc, char **argv)
 
     check_options(&settings, kind);
 
-    struct model *model = load_model(path, LOAD_WITHOUT_TRACES);
+    struct trace_code *code;
+    struct model *model = load_model_and_code(path, &code);
 
     if (model) {
         struct traces *traces = traces_open(model->recording);
 
-        status = traces->streams.count ? show(model, traces, &settings, kind)
+        status = traces->streams.count ? show(model, traces, code, &settings, kind)
                                        : say_no_trace(model, path);
         traces_close(traces);
     }
+    trace_code_destroy(code);
     model_destroy(model);
     filter_options_free(&settings.filter);
     return status;
