@@ -3,14 +3,17 @@
  * A worker that takes a piece guesses that the PSB+ at its start says all that matters. The worker
  * of the piece before decodes that PSB+ too, and so knows. If the guess was wrong, it goes on
  * through the next piece itself, and the other's work there is void. The notes of the pieces that
- * hold are played to one call stack in their order. Where streams are cut does not depend on the
- * number of workers, and so neither does the result. */
+ * hold are played to one call stack in their order. So the result does not depend on where streams
+ * are cut, or on the number of workers. */
 #include <pthread.h>
 
 #include "lib/pt/walker.h"
 
 enum {
-    PIECE_SIZE = 700 << 10, /* at least; a worker also unpacks one part beyond it */
+    /* A worker also unpacks one part beyond its piece, so most are large. The last are small, so
+     * that all finish together. */
+    LARGEST_PIECE = 2 << 20,
+    SMALLEST_PIECE = 200 << 10,
     /* Each worker builds a graph of its own, which takes as long as some MiB of packets do. */
     LEAST_SHARE = 4 << 20,
     PIECES_AHEAD = 4, /* for each worker, of the one whose turn it is */
@@ -26,6 +29,8 @@ struct schedule {
     const uint32_t *groups;
     VEC(struct trace_cut) cuts;
     size_t count; /* of pieces */
+    size_t workers;
+    uint64_t uncut; /* bytes of packets */
     size_t reach;
 
     pthread_mutex_t lock; /* for the rest */
@@ -43,6 +48,13 @@ struct piece_worker {
     size_t piece;
 };
 
+static uint64_t piece_size(const struct schedule *schedule)
+{
+    uint64_t share = schedule->uncut / (PIECES_AHEAD * schedule->workers);
+
+    return schedule->query->piece_size ?: MAX(MIN(share, LARGEST_PIECE), SMALLEST_PIECE);
+}
+
 static void cut_chain(struct schedule *schedule, struct trace_cut cut, uint64_t *size)
 {
     const struct trace_query *query = schedule->query;
@@ -57,11 +69,12 @@ static void cut_chain(struct schedule *schedule, struct trace_cut cut, uint64_t 
             bool may_cut = (cut.stretch == chain->first && !cut.part) ||
                            (!stretch->untimed && query->engine == FLOW_GRAPH);
 
-            if (may_cut && *size >= (query->piece_size ?: PIECE_SIZE)) {
+            if (may_cut && *size >= piece_size(schedule)) {
                 vec_push(&schedule->cuts, cut);
                 *size = 0;
             }
             *size += stretch->size / stretch->chunk_count;
+            schedule->uncut -= stretch->size / stretch->chunk_count;
         }
     }
 }
@@ -192,10 +205,12 @@ void trace_walk_folded(const struct trace_query *query, const uint32_t *groups,
         .next_valid = 1,
     };
 
+    schedule.uncut = walkers_packet_size(query);
+    schedule.workers =
+        walkers_count(query, query->thread_count ?: (size_t)(schedule.uncut / LEAST_SHARE));
     list_cuts(&schedule);
 
-    size_t shares = query->thread_count ?: (size_t)(walkers_packet_size(query) / LEAST_SHARE);
-    size_t workers = walkers_count(query, MIN(schedule.count, shares));
+    size_t workers = MAX(MIN(schedule.workers, schedule.count), 1);
 
     schedule.reach = PIECES_AHEAD * workers;
     schedule.pieces = memory_new(schedule.cuts.count, sizeof(struct piece));

@@ -184,17 +184,35 @@ void traces_close(struct traces *traces)
     free(traces);
 }
 
-bool traces_read_part(const struct traces *traces, const struct stored_stretch *stretch,
-                      size_t part, uint64_t *offset, packet_reader *reader, void *context)
+void part_cache_free(struct part_cache *cache)
 {
-    const struct recording *recording = traces->recording;
-    Ipcprof__Trace__Packets *packets = NULL;
+    if (cache->message)
+        protobuf_c_message_free_unpacked(cache->message, NULL);
+    cache->message = NULL;
+}
+
+static const Ipcprof__Trace__Packets *unpack_part(const struct recording *recording, size_t chunk,
+                                                  struct part_cache *cache)
+{
+    if (!cache->message || cache->chunk != chunk) {
+        part_cache_free(cache);
+        cache->chunk = chunk;
+        cache->message = recording_read_chunk(recording, &recording->chunks.items[chunk],
+                                              &ipcprof__trace__packets__descriptor);
+    }
+    return cache->message;
+}
+
+bool traces_read_part(const struct traces *traces, const struct stored_stretch *stretch,
+                      size_t part, struct part_cache *cache, uint64_t *offset,
+                      packet_reader *reader, void *context)
+{
+    const Ipcprof__Trace__Packets *packets =
+        part < stretch->chunk_count
+            ? unpack_part(traces->recording, stretch->first_chunk + part, cache)
+            : NULL;
     bool wanted = true;
 
-    if (part < stretch->chunk_count)
-        packets = (Ipcprof__Trace__Packets *)recording_read_chunk(
-            recording, &recording->chunks.items[stretch->first_chunk + part],
-            &ipcprof__trace__packets__descriptor);
     if (packets && packets->serial == stretch->serial && packets->data.len) {
         bool follows = *offset == packets->offset || *offset == OFFSET_UNKNOWN;
 
@@ -202,8 +220,6 @@ bool traces_read_part(const struct traces *traces, const struct stored_stretch *
                  reader(context, packets->data.data, packets->data.len);
         *offset = MIN(packets->offset + packets->data.len, OFFSET_UNKNOWN - 1);
     }
-    if (packets)
-        protobuf_c_message_free_unpacked(&packets->base, NULL);
     return wanted && (part + 1 < stretch->chunk_count || *offset == stretch->size ||
                       reader(context, NULL, 0));
 }
@@ -211,11 +227,12 @@ bool traces_read_part(const struct traces *traces, const struct stored_stretch *
 bool traces_read_packets(const struct traces *traces, const struct stored_stretch *stretch,
                          packet_reader *reader, void *context)
 {
+    struct part_cache cache = {0};
     uint64_t offset = 0;
+    bool wanted = true;
 
-    for (size_t part = 0; part < stretch_part_count(stretch); part++) {
-        if (!traces_read_part(traces, stretch, part, &offset, reader, context))
-            return false;
-    }
-    return true;
+    for (size_t part = 0; wanted && part < stretch_part_count(stretch); part++)
+        wanted = traces_read_part(traces, stretch, part, &cache, &offset, reader, context);
+    part_cache_free(&cache);
+    return wanted;
 }

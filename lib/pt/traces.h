@@ -72,9 +72,20 @@ bool traces_read_packets(const struct traces *traces, const struct stored_stretc
 
 #define OFFSET_UNKNOWN UINT64_MAX
 
-/* The same for one part, of at least one. `offset` is where the one before ended, or unknown. */
+/* Keeps the part that was read last, as one piece of a walk ends in the part where the next begins.
+ * Zeroed, it has none. */
+struct part_cache {
+    size_t chunk;
+    void *message;
+};
+
+void part_cache_free(struct part_cache *cache);
+
+/* As traces_read_packets() for one part, of at least one. `offset` is where the one before ended,
+ * or unknown. */
 bool traces_read_part(const struct traces *traces, const struct stored_stretch *stretch,
-                      size_t part, uint64_t *offset, packet_reader *reader, void *context);
+                      size_t part, struct part_cache *cache, uint64_t *offset,
+                      packet_reader *reader, void *context);
 
 static inline size_t stretch_part_count(const struct stored_stretch *stretch)
 {

@@ -192,8 +192,8 @@ static bool walk_stretch(struct trace_walker *walker)
     uint64_t offset = piece && piece->is_starting ? OFFSET_UNKNOWN : 0;
 
     for (; walker->place.part < stretch_part_count(walker->stretch); walker->place.part++) {
-        if (!traces_read_part(walker->query->traces, walker->stretch, walker->place.part, &offset,
-                              take_packets, walker))
+        if (!traces_read_part(walker->query->traces, walker->stretch, walker->place.part,
+                              &walker->part, &offset, take_packets, walker))
             return false;
         if (!piece)
             continue;
@@ -344,6 +344,7 @@ void trace_walker_destroy(struct trace_walker *walker)
         graph_destroy(cached->graph);
     vec_free(&walker->graphs);
     vec_free(&walker->held);
+    part_cache_free(&walker->part);
     call_stack_free(&walker->stack);
     free(walker);
 }

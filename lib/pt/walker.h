@@ -34,6 +34,7 @@ struct trace_walker {
     struct flow_client client;
     const struct trace_query *query;
     VEC(struct cached_graph) graphs; /* the latest last */
+    struct part_cache part;
     _Atomic uint64_t *bytes;
     const struct progress *progress;
     uint64_t total_bytes;
