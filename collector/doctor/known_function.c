@@ -67,15 +67,15 @@ static void count_run(struct flow_client *client, const struct flow_run *run)
 {
     struct counter *counter = (struct counter *)client;
 
-    for (size_t i = 0; i < run->count; i++) {
-        const struct block *block = run->blocks[i];
+    for (struct flow_place at = {0}; at.index < run->count; at = flow_run_next(run, at)) {
+        const struct block *block = run->blocks[at.index];
+        int64_t time = run->ticks[at.tick].time;
 
         if (block->address < (uintptr_t)known_function || block->address >= (uintptr_t)known_end)
             continue;
         counter->counts.instructions += block->count;
         counter->counts.calls += block->address == (uintptr_t)known_leaf;
-        counter->counts.mistimed |=
-            run->span.start < -SLACK_TICKS || run->span.start > counter->length + SLACK_TICKS;
+        counter->counts.mistimed |= time < -SLACK_TICKS || time > counter->length + SLACK_TICKS;
     }
 }
 

@@ -276,7 +276,7 @@ void call_stack_run(struct call_stack *stack, const struct stack_run *run)
     const uint64_t origin = stack->instructions - run->first.instructions;
 
     arrive(stack, run->blocks[run->first.index], stack_run_time(run, run->first));
-    for (const struct flow_turn *turn = run->turns; turn->index < run->end.index; turn++) {
+    for (const struct flow_place *turn = run->turns; turn->index < run->end.index; turn++) {
         move_past(stack, run->blocks[turn->index - 1]);
         take_branch(stack, run->blocks[turn->index],
                     (struct trace_moment){stack_run_time(run, *turn), origin + turn->instructions});

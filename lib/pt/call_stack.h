@@ -32,19 +32,18 @@ struct call_stack {
     int64_t shown_since;
 };
 
-/* The blocks of a flow's run from `first` until `end`, at `pace` nanoseconds an instruction. */
+/* The blocks of a flow's run from `first` until `end`. */
 struct stack_run {
     struct block *const *blocks;
-    const struct flow_turn *turns; /* those after `first` */
-    struct flow_turn first;
-    struct flow_turn end;
-    int64_t base; /* the time of the whole run's start */
-    double pace;
+    const struct flow_place *turns; /* those after `first` */
+    const struct flow_tick *ticks;
+    struct flow_place first;
+    struct flow_place end;
 };
 
-static inline int64_t stack_run_time(const struct stack_run *run, struct flow_turn place)
+static inline int64_t stack_run_time(const struct stack_run *run, struct flow_place place)
 {
-    return run->base + (int64_t)(place.instructions * run->pace);
+    return flow_place_time(run->ticks, place);
 }
 
 void call_stack_run(struct call_stack *stack, const struct stack_run *run);

@@ -288,7 +288,7 @@ struct trace_code *trace_code_load(const struct recording *recording)
         vec_sort(&module->landings, compare_starts);
     }
     vec_each (layout, &code->layouts) {
-        layout->source = (struct code_source){read_code, find_function};
+        layout->source = (struct code_source){read_code, find_function, .may_read_ahead = true};
         layout->code = code;
         vec_sort(&layout->mappings, compare_starts);
         vec_sort(&layout->patches, compare_starts);

@@ -319,7 +319,7 @@ struct code_layout *code_layout_create(struct code_writer *code_writer)
 {
     struct code_layout *layout = memory_new(1, sizeof(*layout));
 
-    layout->source = (struct code_source){read_code, find_function};
+    layout->source = (struct code_source){.read = read_code, .function = find_function};
     layout->code_writer = code_writer;
     layout->graph = graph_create(&layout->source);
     layout->id = layout->jit.id = ++code_writer->last_layout;

@@ -18,6 +18,7 @@ struct flow *flow_create(struct flow_client *client, enum flow_engine engine, in
     flow->time = start;
     flow->mode = ptem_64bit;
     flow->next_mode = ptem_64bit;
+    vec_push(&flow->ticks, (struct flow_tick){0});
     return flow;
 }
 
@@ -27,6 +28,7 @@ void flow_destroy(struct flow *flow)
         return;
     vec_free(&flow->steps);
     vec_free(&flow->turns);
+    vec_free(&flow->ticks);
     free(flow);
 }
 

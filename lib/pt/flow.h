@@ -11,21 +11,47 @@
 #include "lib/pt/timing.h"
 
 /* A place in a run: so many blocks, and instructions, come before it. */
-struct flow_turn {
+struct flow_place {
     uint32_t index;
     uint32_t instructions;
+    uint32_t tick; /* the last that is not after it */
 };
 
-/* Blocks that ran one after another, between two readings of the time. */
+/* A reading of the time. What passes until the next is shared evenly among the instructions. */
+struct flow_tick {
+    uint32_t index;
+    uint32_t instructions;
+    int64_t time;
+    double pace; /* nanoseconds for each */
+};
+
+/* Blocks that ran one after another. */
 struct flow_run {
+    struct graph *graph;
     struct block *const *blocks;
     size_t count;
     uint64_t instructions;
     /* Every place after a call, a return or a change of function, and some others. The list ends
      * with one that is not before the run's end. */
-    const struct flow_turn *turns;
+    const struct flow_place *turns;
+    const struct flow_tick *ticks; /* the first is at its start, and the last at its end */
     struct trace_span span;
 };
+
+static inline int64_t flow_place_time(const struct flow_tick *ticks, struct flow_place place)
+{
+    const struct flow_tick *tick = &ticks[place.tick];
+
+    return tick->time + (int64_t)((place.instructions - tick->instructions) * tick->pace);
+}
+
+/* The place after the block at a place. */
+static inline struct flow_place flow_run_next(const struct flow_run *run, struct flow_place place)
+{
+    place.instructions += run->blocks[place.index++]->count;
+    place.tick += run->ticks[place.tick + 1].index == place.index;
+    return place;
+}
 
 /* The thread left what can be followed. The next run is where it came back. */
 struct flow_stop {

@@ -1,70 +1,98 @@
-/* The hot loop. It reads the commonest packets without libipt, follows links that the graph has
- * already, and keeps its state in registers. It gives exactly what flow.c and flow_walk.c would,
- * and leaves them all that is unusual. */
+/* The hot loop. It reads the commonest packets without libipt, and keeps its state in registers. It
+ * gives exactly what flow.c and flow_walk.c would, and leaves them all that is unusual.
+ *
+ * Its time goes on mispredicted branches and on waiting for the next block. So it gathers the
+ * outcomes of several packets into a word, and tests none of them. */
 #include "lib/pt/flow_state.h"
+#include "lib/pt/packet_words.h"
 
 #define INLINE static inline __attribute__((always_inline))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 enum {
-    SHORT_TNT_BITS = 6,
-    LONG_TNT_SIZE = 8,
     /* For the packets that are taken at once. It keeps them from a chain that is too long. */
-    MAX_STEPS = MAX_DIRECT_STEPS - 1,
+    MAX_STEPS = MAX_DIRECT_STEPS / 2,
+    /* A run ends at the first tick after so many steps, while the CPU still has them cached. */
+    RUN_STEPS = 1024,
 };
 
 /* All that the loop changes at each step. */
 struct cursor {
     struct block *block;
-    uint64_t place; /* a struct flow_turn */
-    struct flow_turn *turn;
     struct block **steps;
+    size_t count;
+    uint32_t instructions;
+    struct flow_place *turn;
+    size_t tick;
 };
-
-/* Outcomes, the oldest in the top bit, and then a 1 that marks their end. */
-typedef uint64_t outcome_word;
-
-#define NO_OUTCOMES (UINT64_C(1) << 63)
 
 INLINE struct cursor load(const struct flow *flow)
 {
-    return (struct cursor){flow->block, flow->step_instructions << 32 | flow->steps.count,
-                           flow->turns.items + flow->turns.count, flow->steps.items};
-}
-
-INLINE uint32_t step_count(const struct cursor *cursor)
-{
-    return (uint32_t)cursor->place;
+    return (struct cursor){flow->block,
+                           flow->steps.items,
+                           flow->steps.count,
+                           flow->step_instructions,
+                           flow->turns.items + flow->turns.count,
+                           flow->ticks.count - 1};
 }
 
 INLINE void store(struct flow *flow, const struct cursor *cursor)
 {
     flow->block = cursor->block;
     flow->address = cursor->block->address;
-    flow->steps.count = step_count(cursor);
+    flow->steps.count = cursor->count;
+    flow->step_instructions = cursor->instructions;
     flow->turns.count = (size_t)(cursor->turn - flow->turns.items);
-    flow->step_instructions = cursor->place >> 32;
+    flow->ticks.count = cursor->tick + 1;
 }
 
 INLINE void step_to(struct cursor *cursor, struct block *next)
 {
-    cursor->steps[step_count(cursor)] = cursor->block;
-    cursor->place += cursor->block->weight;
+    cursor->steps[cursor->count++] = cursor->block;
+    cursor->instructions += cursor->block->count;
     cursor->block = next;
 }
 
-INLINE void turn_to(struct cursor *cursor, struct block *next)
+INLINE void note_turn(struct cursor *cursor)
 {
-    step_to(cursor, next);
-    memcpy(cursor->turn++, &cursor->place, sizeof(cursor->place));
+    *cursor->turn++ =
+        (struct flow_place){(uint32_t)cursor->count, cursor->instructions, (uint32_t)cursor->tick};
 }
 
-INLINE void pass_steps(struct flow *flow, struct cursor *cursor)
+/* Until the ticks are settled, each holds the timing's cycles in place of its time. */
+static void settle_ticks(struct flow *flow, size_t last)
 {
+    if (flow->settled_tick == last)
+        return;
+
+    const struct cycle_clock clock = timing_cycle_clock(&flow->timing, &flow->config);
+    struct flow_tick *const ticks = flow->ticks.items;
+    int64_t time = flow->time;
+
+    for (size_t i = flow->settled_tick + 1; i <= last; i++) {
+        int64_t told = flow_time_of(flow, cycle_clock_tsc(&clock, (uint64_t)ticks[i].time));
+
+        ticks[i].time = time = MAX(told, time);
+    }
+    flow->settled_tick = last;
+    flow->time = time;
+}
+
+/* The last step was the first branch after a new time, which is therefore its own. */
+INLINE void tick(struct flow *flow, struct cursor *cursor)
+{
+    flow->ticks.items[++cursor->tick] = (struct flow_tick){
+        (uint32_t)cursor->count, cursor->instructions, .time = (int64_t)flow->timing.cycles};
+    flow->time_moved = false;
+    if (LIKELY(cursor->turn != flow->turns.items))
+        cursor->turn[-1].tick += cursor->turn[-1].index == cursor->count;
+    if (LIKELY(cursor->count < RUN_STEPS))
+        return;
     store(flow, cursor);
-    flow_pass_steps(flow);
-    cursor->place = 0;
-    cursor->turn = flow->turns.items;
+    settle_ticks(flow, cursor->tick);
+    flow_finish(flow);
+    flow->settled_tick = 0;
+    *cursor = load(flow);
 }
 
 /* Takes back the direct branches after the last decision, which the slow walk will take again. */
@@ -79,109 +107,87 @@ static void back_off(struct flow *flow, size_t proven)
     flow_take_back(flow, count);
 }
 
-/* Where a branch leads that is not to a near block, or NULL. */
-INLINE struct block *take_turn(struct flow *flow, struct block *block, unsigned taken)
+/* A jump, or the end of a block that has no branch. */
+INLINE void jump_to(struct cursor *cursor, struct block *next)
 {
-    if (block->kind == BLOCK_RETURN) {
-        struct block *call = returns_block(returns_peek(&flow->returns));
+    const bool stays = next->function == cursor->block->function;
 
-        if (!taken || !call || !call->next[0] || flow->config.no_return_compression)
-            return NULL;
-        returns_pop(&flow->returns);
-        return call->next[0];
+    step_to(cursor, next);
+    if (!stays)
+        note_turn(cursor);
+}
+
+/* For a block that needs no packet. False if it leads out of the known code. */
+INLINE bool step_directly(struct flow *flow, struct cursor *cursor)
+{
+    struct block *block = cursor->block;
+    struct block *next = graph_successor(flow->graph, block, 1);
+
+    if (!next)
+        return false;
+    if (block->kind != BLOCK_CALL) {
+        jump_to(cursor, next);
+        return true;
     }
-    if (block->kind == BLOCK_CALL && block->next[1])
-        returns_push(&flow->returns, block);
-    if (block->kind < BLOCK_CONDITIONAL)
-        return block->next[1];
-    return block->kind == BLOCK_CONDITIONAL ? block->next[taken] : NULL;
+    returns_push(&flow->returns, block);
+    step_to(cursor, next);
+    note_turn(cursor);
+    return true;
+}
+
+/* Uses an outcome for which the block has no near link. */
+INLINE bool step_by_outcome(struct flow *flow, struct cursor *cursor, unsigned taken)
+{
+    struct block *block = cursor->block;
+    struct block *call = returns_block(returns_peek(&flow->returns));
+    struct block *next;
+
+    if (LIKELY(block->kind == BLOCK_RETURN)) {
+        if (!taken || !call || flow->config.no_return_compression ||
+            !(next = graph_successor(flow->graph, call, 0)))
+            return false;
+        returns_pop(&flow->returns);
+    } else if (block->kind != BLOCK_CONDITIONAL ||
+               !(next = graph_successor(flow->graph, block, taken))) {
+        return false;
+    }
+    step_to(cursor, next);
+    note_turn(cursor);
+    return true;
 }
 
 /* Returns the outcomes that it could not use. */
-INLINE outcome_word follow_outcomes(struct flow *flow, struct cursor *cursor, outcome_word outcomes)
+INLINE outcome_word follow_outcomes(struct flow *flow, struct cursor *cursor, outcome_word outcomes,
+                                    size_t limit)
 {
-    const uint32_t limit = step_count(cursor) + MAX_STEPS;
-
     do {
-        struct block *block = cursor->block;
-        unsigned taken = (unsigned)(outcomes >> 63);
-        struct block *next = block->near[taken];
+        const unsigned taken = (unsigned)(outcomes >> 63);
+        const uintptr_t link = cursor->block->links[taken];
 
-        if (LIKELY(next))
-            step_to(cursor, next);
-        else if ((next = take_turn(flow, block, taken)))
-            turn_to(cursor, next);
-        else
+        if (LIKELY(link_is_near(link))) {
+            step_to(cursor, (struct block *)link);
+        } else if (cursor->block->kind < BLOCK_CONDITIONAL) {
+            if (cursor->count >= limit || !step_directly(flow, cursor))
+                break;
+            continue;
+        } else if (!step_by_outcome(flow, cursor, taken)) {
             break;
-        /* Not a test, as a jump among conditional branches would be mispredicted. */
-        outcomes <<= block->outcomes;
-    } while (outcomes << 1 && LIKELY(step_count(cursor) != limit));
+        }
+        outcomes <<= 1;
+    } while (outcomes != NO_OUTCOMES);
     return outcomes;
 }
 
-INLINE bool is_short_tnt(unsigned first)
+/* Leaves the flow what remains of the packet that the walk had reached, of those from `first` to
+ * `end`, and returns that packet's end. */
+static const uint8_t *leave_outcomes(struct flow *flow, const uint8_t *first, const uint8_t *end,
+                                     outcome_word left)
 {
-    return !(first & 1) && first > 2;
-}
-
-/* Of up to eight short TNT packets, all but the last of them full. Each time that the walk stops
- * for more costs a misprediction. */
-INLINE outcome_word read_short_tnts(const uint8_t **at)
-{
-    const uint64_t each = UINT64_C(0x0101010101010101);
-    unsigned first = **at;
-    uint64_t word;
-
-    if (first < 0x80) {
-        ++*at;
-        return (uint64_t)(first | 1) << 1 << __builtin_clzll(first);
-    }
-    memcpy(&word, *at, sizeof(word));
-
-    uint64_t not_full = ((word ^ each * 0x80) & each * 0x81) | UINT64_C(1) << 56;
-    unsigned full = (unsigned)__builtin_ctzll(not_full) / 8;
-    unsigned last = word >> 8 * full & 0xff;
-    unsigned is_tnt = is_short_tnt(last);
-    uint64_t bits = __builtin_bswap64(word) >> 1 & each * 0x3f;
-
-    bits = (bits & UINT64_C(0x003f003f003f003f)) | (bits & UINT64_C(0x3f003f003f003f00)) >> 2;
-    bits = (bits & UINT64_C(0x00000fff00000fff)) | (bits & UINT64_C(0x0fff00000fff0000)) >> 4;
-    bits = (bits & 0xffffff) << 16 | bits >> 32 << 40;
-    last = is_tnt ? last | 1 : 3;
-    *at += full + is_tnt;
-    return (bits & ~(UINT64_MAX >> SHORT_TNT_BITS * full)) |
-           (uint64_t)last << 1 << __builtin_clzll(last) >> SHORT_TNT_BITS * full;
-}
-
-INLINE outcome_word read_long_tnt(const uint8_t **at)
-{
-    uint64_t word;
-
-    memcpy(&word, *at, sizeof(word));
-    *at += LONG_TNT_SIZE;
-    word = word >> 16 << 1 | 1;
-    return word < 4 ? NO_OUTCOMES : word << 1 << __builtin_clzll(word);
-}
-
-INLINE unsigned count_of(outcome_word outcomes)
-{
-    return (unsigned)(63 - __builtin_ctzll(outcomes));
-}
-
-/* Leaves the flow what remains of the packet that the walk had reached, of those from `first` on,
- * and returns that packet's end. */
-static const uint8_t *leave_outcomes(struct flow *flow, const uint8_t *first, outcome_word left)
-{
-    const uint8_t *end = first;
-    unsigned count = count_of(left);
+    unsigned count = outcome_count(left);
 
     if (is_short_tnt(*first)) {
-        unsigned used = count_of(read_short_tnts(&end)) - count;
-
-        count = MIN(count, SHORT_TNT_BITS - used % SHORT_TNT_BITS);
-        end = first + used / SHORT_TNT_BITS + 1;
-    } else {
-        end += LONG_TNT_SIZE;
+        for (; count > outcome_count(short_tnt_outcomes(end[-1])); end--)
+            count -= outcome_count(short_tnt_outcomes(end[-1]));
     }
     flow->outcomes = (struct outcomes){left & ~(UINT64_MAX >> count), count};
     return end;
@@ -189,34 +195,34 @@ static const uint8_t *leave_outcomes(struct flow *flow, const uint8_t *first, ou
 
 /* Returns those that it could not use, and sets `proven` to the steps before it tried. */
 INLINE outcome_word take_outcomes(struct flow *flow, struct cursor *cursor, outcome_word outcomes,
-                                  uint32_t *proven)
+                                  size_t *proven)
 {
-    *proven = step_count(cursor);
-    /* A new time is that of the first branch after it. */
     if (flow->time_moved) {
-        if (follow_outcomes(flow, cursor, (outcomes & NO_OUTCOMES) | NO_OUTCOMES >> 1) !=
-            NO_OUTCOMES)
+        if (follow_outcomes(flow, cursor, (outcomes & NO_OUTCOMES) | NO_OUTCOMES >> 1,
+                            *proven + MAX_STEPS) != NO_OUTCOMES)
             return outcomes;
-        pass_steps(flow, cursor);
-        *proven = 0;
+        tick(flow, cursor);
+        *proven = cursor->count;
         outcomes <<= 1;
         if (outcomes == NO_OUTCOMES)
             return outcomes;
     }
-    return follow_outcomes(flow, cursor, outcomes);
+    return follow_outcomes(flow, cursor, outcomes, *proven + MAX_STEPS);
 }
 
-INLINE bool may_have_expired(struct flow *flow)
+static bool may_have_expired(struct flow *flow)
 {
-    return flow->client->graph_expires &&
-           (!flow->tsc || MAX(flow->time, flow_packet_time(flow)) > flow->client->graph_until);
+    return MAX(flow->time, flow_time_of(flow, timing_tsc(&flow->timing, &flow->config))) >
+           flow->client->graph_until;
 }
 
 INLINE bool take_tip(struct flow *flow, struct cursor *cursor, uint64_t target)
 {
-    const uint32_t limit = step_count(cursor) + MAX_STEPS;
+    const size_t limit = cursor->count + MAX_STEPS;
 
-    if (is_kernel_address(target) || may_have_expired(flow))
+    if (flow->client->graph_expires)
+        settle_ticks(flow, cursor->tick);
+    if (is_kernel_address(target) || (flow->client->graph_expires && may_have_expired(flow)))
         return false;
 
     struct block *next = graph_recent_block(flow->graph, target, flow->mode);
@@ -224,16 +230,8 @@ INLINE bool take_tip(struct flow *flow, struct cursor *cursor, uint64_t target)
     if (!LIKELY(next) && !(next = graph_block(flow->graph, target, flow->mode)))
         return false;
     while (cursor->block->kind < BLOCK_CONDITIONAL) {
-        struct block *block = cursor->block;
-
-        if (!block->next[1] || step_count(cursor) == limit)
+        if (cursor->count == limit || !step_directly(flow, cursor))
             return false;
-        if (block->kind == BLOCK_CALL)
-            returns_push(&flow->returns, block);
-        if (block->near[1])
-            step_to(cursor, block->near[1]);
-        else
-            turn_to(cursor, block->next[1]);
     }
 
     struct block *block = cursor->block;
@@ -244,105 +242,113 @@ INLINE bool take_tip(struct flow *flow, struct cursor *cursor, uint64_t target)
         returns_push(&flow->returns, block);
     else if (block->kind == BLOCK_RETURN)
         returns_pop(&flow->returns);
-    if (block->kind == BLOCK_INDIRECT_JUMP && next->function == block->function)
+    if (block->kind == BLOCK_INDIRECT_JUMP) {
+        jump_to(cursor, next);
+    } else {
         step_to(cursor, next);
-    else
-        turn_to(cursor, next);
+        note_turn(cursor);
+    }
     if (flow->time_moved)
-        pass_steps(flow, cursor);
+        tick(flow, cursor);
     return true;
 }
 
-/* Returns the packet's size, or 0 if it is none of these. */
-INLINE size_t take_timing(struct flow *flow, const uint8_t *at)
-{
-    unsigned first = *at;
-
-    if ((first & 3) == OPCODE_CYC && !((first & 4) && (at[1] & 1)) && !packet_is_overflow(at + 1)) {
-        /* Bit 2 of its first byte and bit 0 of each later one say that another follows. */
-        unsigned is_long = first >> 2 & 1;
-
-        flow->timing.cycles += first >> 3 | ((unsigned)at[1] >> 1 << 5 & -is_long);
-        if (flow->timing.base)
-            flow_take_tsc(flow);
-        return 1 + is_long;
-    }
-    if (first == OPCODE_MTC) {
-        if (timing_take_mtc(&flow->timing, &flow->config, at[1]))
-            flow_take_tsc(flow);
-        return 2;
-    }
-    return first == OPCODE_PAD;
-}
-
-INLINE bool is_common_tip(unsigned first)
-{
-    return (first & OPCODE_IP_MASK) == OPCODE_TIP && (first >> 5) - 1 < pt_ipc_sext_48;
-}
-
-INLINE uint64_t read_tip(const uint8_t *at, uint64_t last_ip)
-{
-    unsigned bits = 16 * (*at >> 5);
-    uint64_t word;
-
-    memcpy(&word, at + 1, sizeof(word));
-    word <<= 64 - bits;
-
-    uint64_t high = bits == 48 ? (uint64_t)((int64_t)word >> 63) : last_ip >> bits;
-
-    return high << bits | word >> (64 - bits);
-}
-
 /* Returns the packet's end, or NULL. */
-INLINE const uint8_t *take_other_packet(struct flow *flow, struct cursor *cursor, const uint8_t *at)
+INLINE const uint8_t *take_other_packet(struct flow *flow, struct cursor *cursor, const uint8_t *at,
+                                        bool is_timed)
 {
-    if (!is_common_tip(*at)) {
-        size_t size = take_timing(flow, at);
+    if (is_common_tip(*at)) {
+        uint64_t target = read_tip(at, flow->last_ip);
 
-        return size ? at + size : NULL;
+        if (!take_tip(flow, cursor, target))
+            return NULL;
+        flow->last_ip = target;
+        return at + tip_size(*at);
+    }
+    if (*at == OPCODE_MTC && is_timed) {
+        settle_ticks(flow, cursor->tick);
+        flow->time_moved |= timing_take_mtc(&flow->timing, &flow->config, at[1]);
+        return at + 2;
+    }
+    return *at == OPCODE_PAD ? at + 1 : NULL;
+}
+
+/* Takes a packet, or some that go together. Returns false if it must leave the rest to the slow
+ * walk, and then sets `proven` to the steps that no later failure can take back. */
+INLINE bool take_packets(struct flow *flow, struct cursor *cursor, const uint8_t **at,
+                         size_t *proven, bool is_timed, bool has_cyc)
+{
+    *proven = cursor->count;
+    if (has_cyc) {
+        struct cyc cyc = read_cyc(*at);
+
+        if (is_rare_cyc(*at) || packet_is_overflow(*at + 1))
+            return false;
+        flow->timing.cycles += cyc.cycles;
+        flow->time_moved |= cyc.size != 0;
+        *at += cyc.size;
     }
 
-    uint64_t target = read_tip(at, flow->last_ip);
+    const uint8_t *next = *at;
+    outcome_word outcomes = NO_OUTCOMES;
 
-    if (!take_tip(flow, cursor, target))
-        return NULL;
-    flow->last_ip = target;
-    return at + 1 + 2 * (*at >> 5);
+    if (is_short_tnt(*next))
+        outcomes =
+            has_cyc || !is_full_tnt(*next) ? short_tnt_outcomes(*next++) : read_short_tnts(&next);
+    else if (next[0] == OPCODE_EXTENDED && next[1] == OPCODE_LONG_TNT)
+        outcomes = read_long_tnt(&next);
+    if (outcomes == NO_OUTCOMES) {
+        next = take_other_packet(flow, cursor, *at, is_timed);
+    } else if ((outcomes = take_outcomes(flow, cursor, outcomes, proven)) != NO_OUTCOMES) {
+        *at = leave_outcomes(flow, *at, next, outcomes);
+        return false;
+    }
+    *at = next ?: *at;
+    return next;
+}
+
+INLINE const uint8_t *take_all(struct flow *flow, const uint8_t *at, const uint8_t *end,
+                               bool is_timed, bool has_cyc)
+{
+    const size_t room = flow_reserve_steps(flow);
+    struct cursor cursor = load(flow);
+    size_t proven = SIZE_MAX;
+
+    flow->settled_tick = cursor.tick;
+    vec_last(&flow->ticks)->time = flow->time;
+    while (at < end && cursor.count < room) {
+        size_t start;
+
+        if (!take_packets(flow, &cursor, &at, &start, is_timed, has_cyc)) {
+            proven = start;
+            break;
+        }
+    }
+    store(flow, &cursor);
+    settle_ticks(flow, cursor.tick);
+    if (is_timed)
+        flow->tsc = timing_tsc(&flow->timing, &flow->config);
+    back_off(flow, proven);
+    return at;
+}
+
+static __attribute__((noinline)) const uint8_t *take_with_cyc(struct flow *flow, const uint8_t *at,
+                                                              const uint8_t *end)
+{
+    return take_all(flow, at, end - PACKET_MAX_SIZE, true, true);
 }
 
 const uint8_t *flow_take_common_packets(struct flow *flow, const uint8_t *at, const uint8_t *end)
 {
+    /* Otherwise the time depends on more than the timing packets. */
+    const bool is_timed =
+        flow->status.timed && flow->tsc && flow->tsc == timing_tsc(&flow->timing, &flow->config);
+
     if (!flow->running || !flow->block || flow->outcomes.count || flow->has_interrupt ||
-        flow->mode != flow->next_mode || end - at < PACKET_MAX_SIZE)
+        flow->mode != flow->next_mode || end - at < PACKET_MAX_SIZE ||
+        (!is_timed && (flow->time_moved || flow->client->graph_expires)))
         return at;
-    flow_reserve_steps(flow);
-
-    const size_t room = MIN(MIN(flow->steps.capacity, flow->turns.capacity), flow_max_steps(flow));
-    struct cursor cursor = load(flow);
-    uint32_t proven = UINT32_MAX;
-
-    for (end -= PACKET_MAX_SIZE; at < end && step_count(&cursor) + MAX_DIRECT_STEPS < room;) {
-        const uint8_t *next = at;
-        uint32_t start = step_count(&cursor);
-        outcome_word outcomes = NO_OUTCOMES;
-
-        if (is_short_tnt(*at))
-            outcomes = read_short_tnts(&next);
-        else if (at[0] == OPCODE_EXTENDED && at[1] == OPCODE_LONG_TNT)
-            outcomes = read_long_tnt(&next);
-        if (outcomes == NO_OUTCOMES) {
-            next = take_other_packet(flow, &cursor, at);
-        } else if ((outcomes = take_outcomes(flow, &cursor, outcomes, &start)) != NO_OUTCOMES) {
-            at = leave_outcomes(flow, at, outcomes);
-            next = NULL;
-        }
-        if (!next) {
-            proven = start;
-            break;
-        }
-        at = next;
-    }
-    store(flow, &cursor);
-    back_off(flow, proven);
-    return at;
+    if (is_timed && flow->config.cyc)
+        return take_with_cyc(flow, at, end);
+    return take_all(flow, at, end - PACKET_MAX_SIZE, is_timed, false);
 }

@@ -81,7 +81,7 @@ static bool take_block(struct engine *engine, const struct pt_block *taken)
         engine->after_decision = count == block->count && block->kind >= BLOCK_CONDITIONAL;
         if (engine->after_decision)
             engine->direct_steps = 0;
-        address = block->target;
+        address = block_target(block);
         left -= count;
     }
     return true;

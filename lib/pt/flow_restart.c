@@ -55,6 +55,6 @@ bool flow_is_at_restart(struct flow *flow, const struct flow_restart *restart)
 {
     return flow->period && (size_t)(flow->input_end - flow->period) == restart->size &&
            flow->running && flow->address == restart->address && flow->mode == restart->mode &&
-           flow->tsc == restart->tsc && flow->time == flow_packet_time(flow) &&
+           flow->tsc == restart->tsc && flow->time == flow_time_of(flow, flow->tsc) &&
            timing_equal(&flow->timing, &restart->timing);
 }

@@ -61,11 +61,13 @@ struct flow {
     bool returns_lost;   /* calls may have gone unseen since the last PSB */
     bool returns_unseen; /* and returns in this gap, as the client has been told */
 
-    /* What it ran since `time`. */
+    /* What has yet to be passed on. The last tick is at `time`, whatever it says. */
     VEC(struct block *) steps;
-    VEC(struct flow_turn) turns;
+    VEC(struct flow_place) turns;
+    VEC(struct flow_tick) ticks;
+    size_t settled_tick; /* the hot loop's own */
     size_t proven_steps; /* how many of them a packet has confirmed, while libipt decodes */
-    uint64_t step_instructions;
+    uint32_t step_instructions;
     uint64_t passed_instructions; /* before those */
     int64_t time;
     uint64_t tsc;
@@ -109,17 +111,15 @@ static inline void flow_take_tsc(struct flow *flow)
     flow->time_moved = true;
 }
 
-void flow_draw_clock_line(struct flow *flow);
+void flow_draw_clock_line(struct flow *flow, uint64_t tsc);
 
-/* The time of `tsc`. */
-static inline int64_t flow_packet_time(struct flow *flow)
+static inline int64_t flow_time_of(struct flow *flow, uint64_t tsc)
 {
     const struct clock_line *line = &flow->line;
 
-    if (line->number != (flow->tsc >> CLOCK_LINE_BITS) + 1)
-        flow_draw_clock_line(flow);
-    return line->time +
-           (int64_t)(flow->tsc % (1 << CLOCK_LINE_BITS) * line->rise >> CLOCK_LINE_BITS);
+    if (__builtin_expect(line->number != (tsc >> CLOCK_LINE_BITS) + 1, 0))
+        flow_draw_clock_line(flow, tsc);
+    return line->time + (int64_t)(tsc % (1 << CLOCK_LINE_BITS) * line->rise >> CLOCK_LINE_BITS);
 }
 
 /* The time that the packets have reached. */
@@ -134,22 +134,10 @@ static inline bool flow_graph_has_expired(struct flow *flow)
 /* Passes the steps on as a run that ends now. */
 void flow_pass_steps(struct flow *flow);
 
-/* Steps wait for the next time so that it can be shared among them, but not for ever. */
-static inline size_t flow_max_steps(const struct flow *flow)
-{
-    return flow->client->run ? 1 << 19 : 1 << 13;
-}
+/* Makes room for the hot loop. Returns up to how many steps it may begin another packet. */
+size_t flow_reserve_steps(struct flow *flow);
 
-/* Makes room for the steps up to a decision, and as many again. */
-static inline void flow_reserve_steps(struct flow *flow)
-{
-    size_t wanted = flow->steps.count + 2 * MAX_DIRECT_STEPS;
-
-    vec_reserve(&flow->steps, wanted);
-    vec_reserve(&flow->turns, wanted);
-}
-
-/* The same, after passing them on if there are too many. */
+/* Passes the steps on if too many wait for a time. */
 void flow_make_room(struct flow *flow);
 
 void flow_add_step(struct flow *flow, struct block *block);

@@ -2,21 +2,26 @@
 #include "lib/pt/flow_state.h"
 
 /* Its ends depend on nothing that came before, so every flow gives a TSC the same time. */
-void flow_draw_clock_line(struct flow *flow)
+void flow_draw_clock_line(struct flow *flow, uint64_t tsc)
 {
-    uint64_t number = (flow->tsc >> CLOCK_LINE_BITS) + 1;
+    uint64_t number = (tsc >> CLOCK_LINE_BITS) + 1;
     int64_t start = timing_time(flow->clock, (number - 1) << CLOCK_LINE_BITS);
     int64_t end = timing_time(flow->clock, number << CLOCK_LINE_BITS);
 
     flow->line = (struct clock_line){number, start, end > start ? (uint64_t)(end - start) : 0};
 }
 
+static uint32_t instructions_since_tick(const struct flow *flow)
+{
+    return flow->step_instructions - vec_last(&flow->ticks)->instructions;
+}
+
 int64_t flow_now(struct flow *flow)
 {
     if (!flow->tsc)
-        return flow->time + (int64_t)flow->step_instructions;
+        return flow->time + instructions_since_tick(flow);
 
-    int64_t time = flow_packet_time(flow);
+    int64_t time = flow_time_of(flow, flow->tsc);
 
     /* The time that the flow was created with was only a rough one. */
     if (!flow->status.timed && !flow_instructions(flow) && !flow->gap)
@@ -25,18 +30,24 @@ int64_t flow_now(struct flow *flow)
     return MAX(time, flow->time);
 }
 
-void flow_pass_steps(struct flow *flow)
+/* The steps must end at a tick. */
+static void pass_run(struct flow *flow)
 {
-    int64_t now = flow_now(flow);
+    const struct flow_tick *last = vec_last(&flow->ticks);
     struct flow_run run = {
+        .graph = flow->graph,
         .blocks = flow->steps.items,
         .count = flow->steps.count,
         .instructions = flow->step_instructions,
         .turns = flow->turns.items,
-        .span = {flow->time, now},
+        .ticks = flow->ticks.items,
+        .span = {flow->ticks.items[0].time, last->time},
     };
 
     if (run.count && flow->client->run) {
+        for (struct flow_tick *tick = flow->ticks.items; tick < last; tick++)
+            tick->pace =
+                (double)(tick[1].time - tick->time) / (tick[1].instructions - tick->instructions);
         flow->turns.items[flow->turns.count].index = UINT32_MAX;
         flow->client->run(flow->client, &run);
     }
@@ -44,15 +55,44 @@ void flow_pass_steps(struct flow *flow)
     flow->step_instructions = 0;
     flow->steps.count = 0;
     flow->turns.count = 0;
+    flow->ticks.count = 1;
+    flow->ticks.items[0].time = flow->time;
+}
+
+void flow_pass_steps(struct flow *flow)
+{
+    int64_t now = flow_now(flow);
+
+    vec_last(&flow->ticks)->time = flow->time;
+    if (instructions_since_tick(flow))
+        vec_push(&flow->ticks, (struct flow_tick){(uint32_t)flow->steps.count,
+                                                  flow->step_instructions, .time = now});
     flow->time = now;
     flow->time_moved = false;
+    pass_run(flow);
+}
+
+/* Steps wait for the next time so that it can be shared among them, but not for ever. */
+static size_t most_steps(const struct flow *flow)
+{
+    return vec_last(&flow->ticks)->index + (flow->client->run ? 1u << 19 : 1u << 13);
+}
+
+size_t flow_reserve_steps(struct flow *flow)
+{
+    const size_t margin = 2 * MAX_DIRECT_STEPS;
+    size_t wanted = flow->steps.count + 2 * margin;
+
+    vec_reserve(&flow->steps, wanted);
+    vec_reserve(&flow->turns, wanted);
+    vec_reserve(&flow->ticks, flow->ticks.count + margin);
+    return MIN(MIN(flow->steps.capacity, flow->turns.capacity), most_steps(flow)) - margin;
 }
 
 void flow_make_room(struct flow *flow)
 {
-    if (flow->steps.count >= flow_max_steps(flow))
+    if (flow->steps.count >= most_steps(flow))
         flow_pass_steps(flow);
-    flow_reserve_steps(flow);
 }
 
 void flow_stop(struct flow *flow, enum trace_gap_reason gap, uint64_t address)
@@ -170,13 +210,10 @@ void flow_forget_code(struct flow *flow)
 
 void flow_finish(struct flow *flow)
 {
-    if (flow->steps.count)
+    if (instructions_since_tick(flow))
         flow_pass_steps(flow);
-}
-
-static inline struct block *successor(struct flow *flow, struct block *block, unsigned taken)
-{
-    return block->next[taken] ?: graph_link(flow->graph, block, taken);
+    else
+        pass_run(flow);
 }
 
 /* Any step may be a turn. */
@@ -185,8 +222,8 @@ void flow_add_step(struct flow *flow, struct block *block)
     vec_push(&flow->steps, block);
     flow->step_instructions += block->count;
     vec_reserve(&flow->turns, flow->turns.count + 2);
-    flow->turns.items[flow->turns.count++] =
-        (struct flow_turn){(uint32_t)flow->steps.count, (uint32_t)flow->step_instructions};
+    flow->turns.items[flow->turns.count++] = (struct flow_place){
+        (uint32_t)flow->steps.count, flow->step_instructions, (uint32_t)flow->ticks.count - 1};
 }
 
 static inline void arrive(struct flow *flow, struct block *block, uint64_t address)
@@ -221,7 +258,7 @@ static inline void step_directly(struct flow *flow)
     flow_add_step(flow, block);
     if (block->kind == BLOCK_CALL)
         returns_push(&flow->returns, block);
-    arrive(flow, successor(flow, block, 1), block->target);
+    arrive(flow, graph_successor(flow->graph, block, 1), block_target(block));
 }
 
 /* Up to a block that ends in a decision, or until the flow stops. */
@@ -247,7 +284,8 @@ static bool take_outcome(struct flow *flow)
     flow->outcomes.count--;
     if (block->kind == BLOCK_CONDITIONAL) {
         flow_add_step(flow, block);
-        arrive(flow, successor(flow, block, taken), taken ? block->target : block_end(block));
+        arrive(flow, graph_successor(flow->graph, block, taken),
+               taken ? block_target(block) : block_end(block));
         return true;
     }
 
@@ -259,7 +297,7 @@ static bool take_outcome(struct flow *flow)
         return false;
     flow_add_step(flow, block);
     if (call)
-        arrive(flow, successor(flow, call, 0), block_end(call));
+        arrive(flow, graph_successor(flow->graph, call, 0), block_end(call));
     else if (entry)
         arrive(flow, NULL, entry >> 1);
     else
@@ -334,7 +372,7 @@ bool flow_walk_to_address(struct flow *flow, uint64_t address)
     size_t start = flow->steps.count;
 
     while (flow->running && flow->address != address) {
-        int index = block_index_of(flow->block, address);
+        int index = graph_index_in_block(flow->graph, flow->block, address);
 
         if (index > 0) {
             flow_add_step(flow, graph_prefix(flow->graph, flow->block, (unsigned)index));
@@ -356,7 +394,7 @@ bool flow_walk_to_disable(struct flow *flow, uint64_t target)
     size_t start = flow->steps.count;
 
     while (flow->running && flow->block->kind < BLOCK_CONDITIONAL &&
-           flow->block->target != target) {
+           block_target(flow->block) != target) {
         if (flow->steps.count - start == MAX_DIRECT_STEPS)
             return retreat(flow, start);
         step_directly(flow);

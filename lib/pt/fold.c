@@ -226,8 +226,8 @@ static inline void move_past(struct fold *fold, const struct block *last, uint64
 }
 
 /* Returns the first turn that it cannot fold, or else the first after the run. */
-static const struct flow_turn *fold_turns(struct fold *fold, const struct stack_run run,
-                                          const struct flow_turn *turn, uint64_t origin)
+static const struct flow_place *fold_turns(struct fold *fold, const struct stack_run run,
+                                           const struct flow_place *turn, uint64_t origin)
 {
     struct open_call *top = fold->top;
 
@@ -249,14 +249,11 @@ void fold_run(struct fold *fold, const struct stack_run *run)
 {
     const uint64_t origin = fold->instructions - run->first.instructions;
     const struct block *first = run->blocks[run->first.index];
-    const unsigned changes_frame = 1 << BLOCK_CALL | 1 << BLOCK_INDIRECT_CALL | 1 << BLOCK_RETURN;
 
     if (fold->is_in_kernel)
         come_back(fold, first, stack_run_time(run, run->first));
-    if ((changes_frame >> fold->last_kind & 1) | (first->function != fold->top->function) |
-        !fold->is_followed)
-        arrive(fold, first, stack_run_time(run, run->first));
-    for (const struct flow_turn *turn = run->turns; turn->index < run->end.index; turn++) {
+    arrive(fold, first, stack_run_time(run, run->first));
+    for (const struct flow_place *turn = run->turns; turn->index < run->end.index; turn++) {
         turn = fold_turns(fold, *run, turn, origin);
         if (turn->index >= run->end.index)
             break;

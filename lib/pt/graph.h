@@ -18,6 +18,8 @@ struct code_source {
     size_t (*read)(struct code_source *source, uint64_t address, uint8_t *bytes, size_t size);
     /* Asked only about addresses that could be read. May be NULL. */
     struct code_function (*function)(struct code_source *source, uint64_t address);
+    /* It does no harm to read code that will not run. */
+    bool may_read_ahead;
 };
 
 /* How a block ends. */
@@ -33,26 +35,30 @@ enum block_kind {
     BLOCK_FAR, /* a system call, or another far transfer */
 };
 
+/* In the low bits of a link. With neither it is near: a plain pointer, from a conditional branch to
+ * a block of the same function. */
+enum {
+    LINK_FAR = 1,     /* it is any other */
+    LINK_UNKNOWN = 2, /* so far; the rest of the link is the distance from the block's address */
+    LINK_BITS = 2,
+};
+
+/* Walking waits for these to come from memory, so two share a line of the CPU's cache. */
 struct block {
-    /* Those of `next` that a jump leads to, if they are in the same function. Both are the same if
-     * it can go only one way. */
-    struct block *near[2];
-    uint64_t weight;  /* what it adds to a struct flow_turn, as one word */
-    uint8_t outcomes; /* 1 if only the trace can say what comes next */
-    uint8_t kind;
-    uint16_t size;
-    uint32_t function;
+    /* To the block at its end, and to that at its target. */
+    uintptr_t links[2];
     uint64_t address;
-    struct block *next[2]; /* the blocks at the end of this one and at its target, once known */
-    uint64_t target;       /* of a direct branch; for BLOCK_PLAIN, its own end */
-    uint8_t count;         /* of instructions, at least one */
-    uint8_t mode;          /* an enum pt_exec_mode */
-    bool is_entry;         /* of its function */
-    uint8_t lengths[];
+    uint32_t function;
+    uint8_t count; /* of instructions, at least one */
+    uint8_t kind;
+    unsigned size : 12;
+    unsigned mode : 3; /* an enum pt_exec_mode */
+    bool is_entry : 1; /* of its function */
 };
 
 enum {
-    GRAPH_RECENT_COUNT = 4096
+    GRAPH_RECENT_COUNT = 4096,
+    BLOCK_MAX_INSTRUCTIONS = UINT8_MAX,
 };
 
 /* It starts with this, for graph_recent_block(). */
@@ -84,8 +90,34 @@ static inline struct block *graph_recent_block(struct graph *graph, uint64_t add
     return block && block->address == address && block->mode == mode ? block : NULL;
 }
 
+static inline bool link_is_near(uintptr_t link)
+{
+    return !(link & LINK_FAR);
+}
+
+static inline struct block *link_block(uintptr_t link)
+{
+    return (struct block *)(link & ~(uintptr_t)LINK_FAR);
+}
+
 /* Looks up and sets one of a block's links. NULL as above. */
 struct block *graph_link(struct graph *graph, struct block *block, unsigned taken);
+
+/* The same, unless it is known. */
+static inline struct block *graph_successor(struct graph *graph, struct block *block,
+                                            unsigned taken)
+{
+    uintptr_t link = block->links[taken];
+
+    if (__builtin_expect((link & LINK_UNKNOWN) != 0, 0))
+        return graph_link(graph, block, taken);
+    if (!link_block(link))
+        __builtin_unreachable();
+    return link_block(link);
+}
+
+/* Reads the sizes of a block's instructions again, as few blocks need them. */
+void graph_read_sizes(struct graph *graph, const struct block *block, uint8_t *sizes);
 
 /* A block of only the first `count` instructions, which must be some but not all. */
 struct block *graph_prefix(struct graph *graph, const struct block *block, unsigned count);
@@ -95,13 +127,22 @@ static inline uint64_t block_end(const struct block *block)
     return block->address + block->size;
 }
 
-static inline bool block_kind_is_call(uint8_t kind)
+/* Of a direct branch; for any other block, its own end. */
+static inline uint64_t block_target(const struct block *block)
+{
+    uintptr_t link = block->links[1];
+
+    return link & LINK_UNKNOWN ? block->address + (uint64_t)((intptr_t)link >> LINK_BITS)
+                               : link_block(link)->address;
+}
+
+static inline bool block_kind_is_call(unsigned kind)
 {
     return kind == BLOCK_CALL || kind == BLOCK_INDIRECT_CALL;
 }
 
 /* How many of the block's instructions come before the one at `address`, or -1 if it has none. */
-int block_index_of(const struct block *block, uint64_t address);
+int graph_index_in_block(struct graph *graph, const struct block *block, uint64_t address);
 
 struct pt_asid;
 

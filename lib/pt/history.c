@@ -40,9 +40,13 @@ static void take_step(struct trace_visitor *visitor, const struct trace_step *st
         historian->index += block->count;
         return;
     }
+
+    uint8_t sizes[BLOCK_MAX_INSTRUCTIONS];
+
+    graph_read_sizes(step->graph, block, sizes);
     for (unsigned i = 0; i < block->count && !visitor->done; i++) {
         instruction.index = historian->index++;
-        instruction.size = block->lengths[i];
+        instruction.size = sizes[i];
         instruction.time = step->base + (int64_t)(step->offset + step->pace * i);
         if (instruction.index >= historian->first)
             visitor->done = instruction.index >= historian->end ||

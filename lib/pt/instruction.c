@@ -1,23 +1,16 @@
 /* libipt has the last word, since it takes over wherever the graph fails. But its length decoder is
  * not public, and reaching it takes a trace which says "tracing is on at this address". That is
- * slow, so Zydis reads the instructions about which the two cannot differ, each form of them once.
- */
+ * slow, so the instructions about which there is no doubt are read without it: the commonest by a
+ * table, and others by Zydis. */
 #include "lib/pt/instruction.h"
 
 #include <Zydis/Zydis.h>
 
+#include "lib/pt/opcodes.h"
 #include "lib/pt/packets.h"
 
 enum {
-    FORM_BITS = 11,
-    MAX_FORM_SIZE = 6,
-};
-
-/* An instruction without its displacement and immediates, which cannot change what it is. */
-struct form {
-    uint64_t bytes; /* below a 1, which tells how many they are */
-    uint8_t size;   /* of the whole instruction */
-    uint8_t class;
+    WINDOW_SIZE = 60
 };
 
 struct instruction_reader {
@@ -25,7 +18,11 @@ struct instruction_reader {
     ZydisDecoder zydis;
     struct pt_insn_decoder *libipt;
     uint8_t trace[64];
-    struct form forms[1 << FORM_BITS];
+
+    /* The code that was read last, with room for a look beyond it. */
+    uint64_t window_address;
+    size_t window_size;
+    uint8_t window[WINDOW_SIZE + pt_max_insn_size];
 };
 
 int code_source_read_for_libipt(uint8_t *buffer, size_t size, const struct pt_asid *asid,
@@ -57,18 +54,12 @@ void instruction_reader_destroy(struct instruction_reader *reader)
     free(reader);
 }
 
-static bool is_prefix(uint8_t byte)
-{
-    return (byte & 0xf0) == 0x40 || (byte & 0xe7) == 0x26 || (byte & 0xfc) == 0x64 ||
-           byte == 0xf0 || byte == 0xf2 || byte == 0xf3;
-}
-
 /* False for an indirect branch. A direct one ends in its displacement. */
 static bool direct_target(const struct pt_insn *branch, uint64_t *target)
 {
     size_t at = 0;
 
-    while (at + 1 < branch->size && is_prefix(branch->raw[at]))
+    while (at + 1 < branch->size && opcode_is_prefix(branch->raw[at]))
         at++;
     if (branch->raw[at] == 0xff)
         return false;
@@ -139,108 +130,74 @@ bool instruction_read_with_libipt(struct instruction_reader *reader, uint64_t ad
     return true;
 }
 
-/* ptic_error for far transfers, rare branches and opcodes that are not Intel's, which are left to
- * libipt. */
-static enum pt_insn_class class_of(const ZydisDecodedInstruction *decoded)
+/* False for branches and for opcodes that are not Intel's. */
+static bool is_plain(const ZydisDecodedInstruction *decoded)
 {
-    static const uint8_t rare[] = {0x9a, 0xca, 0xcb, 0xcc, 0xcd, 0xce, 0xcf,
-                                   0xe0, 0xe1, 0xe2, 0xe3, 0xea, 0xf1};
+    static const uint8_t rare[] = {0x9a, 0xc2, 0xc3, 0xca, 0xcb, 0xcc,
+                                   0xcd, 0xce, 0xcf, 0xea, 0xf1, 0xff};
     static const uint8_t rare_after_0f[] = {0x01, 0x05, 0x07, 0x34, 0x35, 0xa6, 0xa7, 0xb9, 0xff};
-    static const enum pt_insn_class of_ff[] = {ptic_other, ptic_other, ptic_call,  ptic_error,
-                                               ptic_jump,  ptic_error, ptic_other, ptic_error};
-    unsigned opcode = decoded->opcode;
-    bool is_jump = decoded->raw.imm[0].is_relative;
 
-    if (decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX ||
-        decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX)
-        return is_jump ? ptic_error : ptic_other; /* as only Knights Corner had */
+    if (decoded->raw.imm[0].is_relative)
+        return false;
     if (decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
-        return ptic_error;
-    if (decoded->opcode_map == ZYDIS_OPCODE_MAP_0F && (opcode & 0xf0) == 0x80)
-        return ptic_cond_jump;
+        return decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_VEX ||
+               decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX;
     if (decoded->opcode_map == ZYDIS_OPCODE_MAP_0F)
-        return memchr(rare_after_0f, (int)opcode, sizeof(rare_after_0f)) ? ptic_error : ptic_other;
-    if (decoded->opcode_map != ZYDIS_OPCODE_MAP_DEFAULT)
-        return ptic_other;
-    switch (opcode) {
-    case 0x70 ... 0x7f:
-        return ptic_cond_jump;
-    case 0xc2:
-    case 0xc3:
-        return ptic_return;
-    case 0xe8:
-        return ptic_call;
-    case 0xe9:
-    case 0xeb:
-        return ptic_jump;
-    case 0xff:
-        return of_ff[decoded->raw.modrm.reg];
-    default:
-        return memchr(rare, (int)opcode, sizeof(rare)) ? ptic_error : ptic_other;
-    }
+        return !memchr(rare_after_0f, decoded->opcode, sizeof(rare_after_0f));
+    return decoded->opcode_map != ZYDIS_OPCODE_MAP_DEFAULT ||
+           !memchr(rare, decoded->opcode, sizeof(rare));
 }
 
-static uint64_t form_bytes(const uint8_t *raw, size_t size)
-{
-    uint64_t word;
-    uint64_t mark = UINT64_C(1) << 8 * size;
-
-    memcpy(&word, raw, sizeof(word));
-    return (word & (mark - 1)) | mark;
-}
-
-static struct form *form_slot(struct instruction_reader *reader, uint64_t bytes)
-{
-    return &reader->forms[bytes * UINT64_C(0x9e3779b97f4a7c15) >> (64 - FORM_BITS)];
-}
-
-static bool recall_form(struct instruction_reader *reader, struct pt_insn *decoded,
-                        size_t available)
-{
-    for (size_t size = 1; size <= MAX_FORM_SIZE; size++) {
-        uint64_t bytes = form_bytes(decoded->raw, size);
-        const struct form *form = form_slot(reader, bytes);
-
-        if (form->bytes == bytes && form->size <= available) {
-            decoded->size = form->size;
-            decoded->iclass = form->class;
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool learn_form(struct instruction_reader *reader, struct pt_insn *decoded, size_t available)
+static bool read_with_zydis(struct instruction_reader *reader, const uint8_t *bytes,
+                            size_t available, struct opcode_form *form)
 {
     ZydisDecodedInstruction zydis;
 
     if (ZYAN_FAILED(
-            ZydisDecoderDecodeInstruction(&reader->zydis, NULL, decoded->raw, available, &zydis)) ||
-        (decoded->iclass = class_of(&zydis)) == ptic_error)
+            ZydisDecoderDecodeInstruction(&reader->zydis, NULL, bytes, available, &zydis)) ||
+        !is_plain(&zydis))
         return false;
-    decoded->size = zydis.length;
-
-    size_t size = zydis.raw.disp.size     ? zydis.raw.disp.offset
-                  : zydis.raw.imm[0].size ? zydis.raw.imm[0].offset
-                                          : zydis.length;
-
-    if (size <= MAX_FORM_SIZE && zydis.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY) {
-        uint64_t bytes = form_bytes(decoded->raw, size);
-
-        *form_slot(reader, bytes) = (struct form){bytes, decoded->size, (uint8_t)decoded->iclass};
-    }
+    *form = (struct opcode_form){zydis.length, ptic_other};
     return true;
+}
+
+/* Returns how many bytes there are from `*bytes` on. */
+static size_t read_bytes(struct instruction_reader *reader, uint64_t address, const uint8_t **bytes)
+{
+    struct code_source *source = reader->source;
+    uint64_t offset = address - reader->window_address;
+
+    if (!source->may_read_ahead || offset > reader->window_size ||
+        reader->window_size - offset < pt_max_insn_size) {
+        offset = 0;
+        reader->window_address = address;
+        reader->window_size = source->read(source, address, reader->window,
+                                           source->may_read_ahead ? WINDOW_SIZE : pt_max_insn_size);
+    }
+    *bytes = reader->window + offset;
+    return reader->window_size - offset;
 }
 
 bool instruction_read(struct instruction_reader *reader, uint64_t address, uint8_t mode,
                       struct instruction *instruction)
 {
-    struct pt_insn decoded = {.ip = address};
-    size_t size = reader->source->read(reader->source, address, decoded.raw, sizeof(decoded.raw));
+    const uint8_t *bytes;
+    size_t available = read_bytes(reader, address, &bytes);
+    struct opcode_form form = opcode_read_common(bytes);
 
-    if (mode != ptem_64bit ||
-        (!recall_form(reader, &decoded, size) && !learn_form(reader, &decoded, size)))
+    if (!available)
+        return false;
+    if (mode != ptem_64bit || ((!form.size || form.size > available) &&
+                               !read_with_zydis(reader, bytes, available, &form)))
         return instruction_read_with_libipt(reader, address, mode, instruction);
-    *instruction = describe(&decoded);
+    if (form.class == ptic_other) {
+        *instruction = (struct instruction){address + form.size, form.size, BLOCK_PLAIN};
+        return true;
+    }
+
+    struct pt_insn branch = {.ip = address, .iclass = form.class, .size = form.size};
+
+    memcpy(branch.raw, bytes, sizeof(branch.raw));
+    *instruction = describe(&branch);
     return true;
 }

@@ -15,7 +15,7 @@ struct instruction_reader;
 struct instruction_reader *instruction_reader_create(struct code_source *source);
 void instruction_reader_destroy(struct instruction_reader *reader);
 
-/* False where there is no code, or none that is valid. `mode` is an enum pt_exec_mode. */
+/* False, with nothing set, where there is no valid code. `mode` is an enum pt_exec_mode. */
 bool instruction_read(struct instruction_reader *reader, uint64_t address, uint8_t mode,
                       struct instruction *instruction);
 

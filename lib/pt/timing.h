@@ -37,6 +37,32 @@ static inline uint64_t timing_tsc(const struct timing *timing, const struct trac
     return timing->base + timing->cycles * config->nominal_ratio / timing->core_ratio;
 }
 
+/* Gives the same for any count of cycles since the base, and seldom divides. */
+struct cycle_clock {
+    uint64_t base;
+    uint64_t rate; /* of the TSC for each cycle, times 2^32 and rounded up */
+    uint8_t nominal_ratio;
+    uint8_t core_ratio;
+};
+
+static inline struct cycle_clock timing_cycle_clock(const struct timing *timing,
+                                                    const struct trace_config *config)
+{
+    const uint8_t core = MAX(timing->core_ratio, 1);
+    const uint8_t nominal = timing->base && timing->core_ratio ? config->nominal_ratio : 0;
+
+    return (struct cycle_clock){timing->base, (((uint64_t)nominal << 32) + core - 1) / core,
+                                nominal, core};
+}
+
+static inline uint64_t cycle_clock_tsc(const struct cycle_clock *clock, uint64_t cycles)
+{
+    /* Below this, the rounding adds less than a 256th. */
+    if (__builtin_expect(cycles < 1 << 24, 1))
+        return clock->base + (cycles * clock->rate >> 32);
+    return clock->base + cycles * clock->nominal_ratio / clock->core_ratio;
+}
+
 /* The whole TSC for such a value, given one that is within some months of it. */
 static inline uint64_t timing_whole_tsc(uint64_t tsc, uint64_t near)
 {

@@ -26,6 +26,7 @@ enum exit_kind {
 
 struct trace_step {
     const struct block *block;
+    struct graph *graph;
     struct trace_layout *layout;
     double offset; /* of its first instruction from `base`, in nanoseconds */
     double pace;   /* nanoseconds for each instruction */

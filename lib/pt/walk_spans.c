@@ -69,21 +69,28 @@ void walker_reach(struct trace_walker *walker, int64_t time)
 static void tell_steps(struct trace_walker *walker, const struct stack_run *run)
 {
     struct trace_visitor *visitor = walker->visitor;
+    const struct cached_graph *code = vec_last(&walker->graphs);
+    const struct flow_tick *tick = &run->ticks[run->first.tick];
     struct trace_step step = {
-        .layout = vec_last(&walker->graphs)->layout,
-        .offset = run->first.instructions * run->pace,
-        .pace = run->pace,
-        .base = run->base,
+        .graph = code->graph,
+        .layout = code->layout,
+        .offset = (run->first.instructions - tick->instructions) * tick->pace,
     };
 
     for (size_t i = run->first.index; i < run->end.index && !visitor->done; i++) {
+        if (i == tick[1].index) {
+            tick++;
+            step.offset = 0;
+        }
         step.block = run->blocks[i];
+        step.pace = tick->pace;
+        step.base = tick->time;
         visitor->step(visitor, &step);
         step.offset += step.pace * step.block->count;
     }
 }
 
-static inline void take_blocks(struct trace_walker *walker, const struct stack_run *run)
+static void take_blocks(struct trace_walker *walker, const struct stack_run *run)
 {
     if (walker->piece)
         fold_run(&walker->piece->fold, run);
@@ -102,51 +109,58 @@ static int64_t next_edge(const struct trace_walker *walker)
                            : walker->spans.items[walker->span].start - 1;
 }
 
-/* Cuts a run at the edges of the spans. A block goes with its first instruction. */
-static void divide_run(struct trace_walker *walker, struct stack_run part, int64_t end_time)
+/* A stored gap is told at the first tick after this time. */
+static int64_t next_stored_gap(const struct trace_walker *walker)
 {
-    const struct flow_turn end = part.end;
+    const struct trace_stream *stream = walker->choice->stream;
 
-    for (; part.first.index < end.index; part.first = part.end) {
-        advance(walker, stack_run_time(&part, part.first));
-
-        int64_t edge = next_edge(walker);
-
-        part.end = edge >= end_time ? end : part.first;
-        while (part.end.index < end.index &&
-               (part.end.index == part.first.index || stack_run_time(&part, part.end) <= edge))
-            part.end.instructions += part.blocks[part.end.index++]->count;
-        while (part.turns->index <= part.first.index)
-            part.turns++;
-        take_blocks(walker, &part);
-    }
+    return walker->next_stored_gap < stream->gaps.count
+               ? stream->gaps.items[walker->next_stored_gap].span.start
+               : INT64_MAX;
 }
 
-/* Time is shared evenly among the instructions of a run. With CYC packets a run is a few blocks, so
- * the usual case is kept short. */
+/* The first place after `from` that is beyond the next edge or stored gap, or else the run's end. A
+ * block goes with its first instruction. */
+static struct flow_place find_cut(const struct trace_walker *walker, const struct flow_run *run,
+                                  struct flow_place from)
+{
+    const int64_t edge = next_edge(walker);
+    const int64_t gap = next_stored_gap(walker);
+    const struct flow_tick *ticks = run->ticks;
+    struct flow_place place = flow_run_next(run, from);
+
+    while (place.index < run->count && ticks[place.tick + 1].time <= MIN(edge, gap)) {
+        place.tick++;
+        place.index = ticks[place.tick].index;
+        place.instructions = ticks[place.tick].instructions;
+    }
+    while (place.index < run->count && ticks[place.tick].time <= gap &&
+           flow_place_time(ticks, place) <= edge)
+        place = flow_run_next(run, place);
+    return place;
+}
+
 void walker_take_run(struct flow_client *client, const struct flow_run *run)
 {
     struct trace_walker *walker = (struct trace_walker *)client;
-    int64_t start = run->span.start;
-    struct stack_run whole = {
-        .blocks = run->blocks,
-        .turns = run->turns,
-        .end = {(uint32_t)run->count, (uint32_t)run->instructions},
-        .base = start,
-        .pace = (double)(run->span.end - start) / (double)(int64_t)run->instructions,
-    };
+    struct stack_run part = {.blocks = run->blocks, .turns = run->turns, .ticks = run->ticks};
 
     if (walker->gap.reason)
-        end_gap(walker, start);
-    /* A gap that begins as a run does comes before it only at the start of a chain. */
-    if (walker->next_stored_gap < walker->choice->stream->gaps.count)
-        walker_tell_stored_gaps(walker, start - walker->has_begun);
-    if (next_edge(walker) >= run->span.end)
-        take_blocks(walker, &whole);
-    else
-        divide_run(walker, whole, run->span.end);
+        end_gap(walker, run->span.start);
+    for (; part.first.index < run->count; part.first = part.end) {
+        /* A gap that begins at a tick comes before it only at the start of a chain. */
+        walker_tell_stored_gaps(walker, run->ticks[part.first.tick].time - walker->has_begun);
+        advance(walker, stack_run_time(&part, part.first));
+        part.end = MIN(next_edge(walker), next_stored_gap(walker)) < run->span.end
+                       ? find_cut(walker, run, part.first)
+                       : (struct flow_place){(uint32_t)run->count,
+                                             .instructions = (uint32_t)run->instructions};
+        while (part.turns->index <= part.first.index)
+            part.turns++;
+        take_blocks(walker, &part);
+        walker->has_begun = true;
+    }
     walker->reached = run->span.end;
-    walker->has_begun = true;
 }
 
 void walker_take_stop(struct flow_client *client, const struct flow_stop *stop)

@@ -48,6 +48,9 @@ static void take_run(struct flow_client *client, const struct flow_run *run)
     REQUIRE(state.time <= run->span.start && run->span.start <= run->span.end);
     REQUIRE(run->count <= state.blocks_left);
     state.blocks_left -= run->count;
+    for (struct flow_place at = {0}; at.index < run->count; at = flow_run_next(run, at))
+        REQUIRE(run->ticks[at.tick].time <= run->ticks[at.tick + 1].time &&
+                at.instructions < run->ticks[at.tick + 1].instructions);
     state.time = run->span.end;
 }
 

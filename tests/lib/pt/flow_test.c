@@ -65,17 +65,21 @@ static struct graph *graph_at(struct flow_client *client, int64_t time)
 static void take_run(struct flow_client *client, const struct flow_run *run)
 {
     struct decoded *decoded = (struct decoded *)client;
-    double pace = (double)(run->span.end - run->span.start) / (double)run->instructions;
     uint64_t done = 0;
 
     assert_true(decoded->time <= run->span.start && run->span.start <= run->span.end);
     decoded->time = run->span.end;
-    for (size_t i = 0; i < run->count; i++) {
-        uint64_t address = run->blocks[i]->address;
+    for (struct flow_place at = {0}; at.index < run->count; at = flow_run_next(run, at)) {
+        const struct block *block = run->blocks[at.index];
+        uint64_t address = block->address;
+        uint8_t sizes[BLOCK_MAX_INSTRUCTIONS];
 
-        for (size_t j = 0; j < run->blocks[i]->count; address += run->blocks[i]->lengths[j++]) {
+        graph_read_sizes(run->graph, block, sizes);
+        for (size_t i = 0; i < block->count; address += sizes[i++]) {
+            struct flow_place place = {at.index, (uint32_t)done++, at.tick};
+
             vec_push(&decoded->addresses, address);
-            vec_push(&decoded->times, run->span.start + (int64_t)(pace * (double)done++));
+            vec_push(&decoded->times, flow_place_time(run->ticks, place));
         }
     }
     assert_int_equal(done, run->instructions);

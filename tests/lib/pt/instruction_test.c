@@ -25,25 +25,29 @@ static size_t read_memory(struct code_source *source, uint64_t address, uint8_t 
     return size;
 }
 
-/* An old libipt lacks some instructions, which it cannot be asked about. */
+/* False for an instruction that an old libipt lacks, and cannot be asked about. */
+static bool agrees(struct instruction_reader *reader, uint64_t at)
+{
+    struct instruction ours;
+    struct instruction theirs;
+    bool is_read = instruction_read(reader, at, ptem_64bit, &ours);
+
+    if (!instruction_read_with_libipt(reader, at, ptem_64bit, &theirs))
+        return false;
+    if (!is_read || ours.size != theirs.size || ours.kind != theirs.kind ||
+        ours.target != theirs.target)
+        fail_msg("they differ on %016lx", __builtin_bswap64(*(const uint64_t *)at));
+    return true;
+}
+
 static void expect_agreement(const uint8_t *start, size_t size)
 {
-    struct memory memory = {{.read = read_memory}, start, start + size};
+    struct memory memory = {{.read = read_memory, .may_read_ahead = true}, start, start + size};
     struct instruction_reader *reader = instruction_reader_create(&memory.source);
     size_t compared = 0;
 
-    for (uint64_t at = (uintptr_t)start; at < (uintptr_t)memory.end; at++) {
-        struct instruction ours;
-        struct instruction theirs;
-        bool is_read = instruction_read(reader, at, ptem_64bit, &ours);
-
-        if (!instruction_read_with_libipt(reader, at, ptem_64bit, &theirs))
-            continue;
-        if (!is_read || ours.size != theirs.size || ours.kind != theirs.kind ||
-            ours.target != theirs.target)
-            fail_msg("they differ on %016lx", __builtin_bswap64(*(const uint64_t *)at));
-        compared++;
-    }
+    for (uint64_t at = (uintptr_t)start; at < (uintptr_t)memory.end; at++)
+        compared += agrees(reader, at);
     assert_true(compared > size / 2);
     instruction_reader_destroy(reader);
 }
@@ -86,11 +90,35 @@ TEST(random_bytes_read_alike)
     free(bytes);
 }
 
+TEST(every_opcode_reads_alike)
+{
+    static const char *const prefixes[] = {"", "\x48", "\x66", "\x66\x48", "\xf2", "\xf3\x41"};
+    uint8_t bytes[2 * pt_max_insn_size];
+    struct memory memory = {{.read = read_memory}, bytes, bytes + sizeof(bytes)};
+    struct instruction_reader *reader = instruction_reader_create(&memory.source);
+
+    for (size_t i = 0; i < 2 * COUNT_OF(prefixes); i++) {
+        memset(bytes, 0x25, sizeof(bytes)); /* as a SIB byte, it has no base */
+
+        uint8_t *opcode = mempcpy(bytes, prefixes[i / 2], strlen(prefixes[i / 2]));
+
+        if (i % 2)
+            *opcode++ = 0x0f;
+        for (unsigned both = 0; both <= UINT16_MAX; both++) {
+            opcode[0] = (uint8_t)(both >> 8);
+            opcode[1] = (uint8_t)both;
+            agrees(reader, (uintptr_t)bytes);
+        }
+    }
+    instruction_reader_destroy(reader);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_c_library_reads_alike_from_every_byte),
         cmocka_unit_test(random_bytes_read_alike),
+        cmocka_unit_test(every_opcode_reads_alike),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -38,7 +38,8 @@ static bool one_in(uint64_t *seed, size_t count)
 
 static struct encoder_options random_options(uint64_t *seed)
 {
-    struct encoder_options options = {.psb_bytes = 40 + random_below(seed, 400)};
+    struct encoder_options options = {.psb_bytes =
+                                          40 + random_below(seed, one_in(seed, 5) ? 8000 : 400)};
 
     options.no_return_compression = one_in(seed, 6);
     options.long_tnt = one_in(seed, 4);
@@ -177,11 +178,26 @@ TEST(no_accident_makes_the_pieces_differ_from_the_whole)
     assert_true(all_handovers > ROUNDS);
 }
 
+TEST(the_hot_loops_clock_divides_exactly)
+{
+    uint64_t seed = 1;
+
+    for (int round = 0; round < 300000; round++) {
+        struct trace_config config = {.nominal_ratio = (uint8_t)random_next(&seed)};
+        struct timing timing = {.base = 1000, .core_ratio = (uint8_t)random_next(&seed)};
+        struct cycle_clock clock = timing_cycle_clock(&timing, &config);
+
+        timing.cycles = random_next(&seed) >> (24 + random_below(&seed, 40));
+        assert_int_equal(cycle_clock_tsc(&clock, timing.cycles), timing_tsc(&timing, &config));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sound_stream_is_handed_over_at_most_of_its_cuts),
         cmocka_unit_test(no_accident_makes_the_pieces_differ_from_the_whole),
+        cmocka_unit_test(the_hot_loops_clock_divides_exactly),
     };
 
     return cmocka_run_group_tests(tests, stepped_set_up, stepped_tear_down);
