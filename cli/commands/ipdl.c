@@ -48,12 +48,8 @@ static int run_names(const char *path, const struct settings *settings)
     struct ipdl_names *names = image ? ipdl_names_open(image, &error) : NULL;
     int status = names ? EXIT_OK : command_fail(&error);
 
-    if (names) {
-        u32_vec types = ipdl_names_types(names);
-
-        (settings->json ? print_names_json : print_names_text)(names, &types);
-        vec_free(&types);
-    }
+    if (names)
+        (settings->json ? print_names_json : print_names_text)(names, ipdl_names_types(names));
     ipdl_names_close(names);
     image_close(image);
     return status;

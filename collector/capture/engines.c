@@ -1,6 +1,7 @@
 #include "collector/capture/engines.h"
 
 #include "lib/base/text.h"
+#include "lib/binary/search/references.h"
 
 enum {
     /* Searching every file would cost more, and would find the texts in tools such as this one. */
@@ -19,13 +20,24 @@ static bool has_file(const struct engine *engine, const char *name)
     return false;
 }
 
-static bool has_text(const struct engine *engine, const struct image_bytes *data)
+/* The index of the first engine whose text the file holds, or else of the list's NULL. */
+static size_t search_texts(const struct engine *const *known, struct image *image)
 {
-    for (size_t i = 0; i < ENGINE_MAX_SIGNS && engine->texts[i]; i++) {
-        if (memmem(data->bytes, data->size, engine->texts[i], strlen(engine->texts[i])))
-            return true;
+    VEC(const char *) texts = {0};
+    u32_vec owners = {0};
+    uint32_t number = 0;
+
+    for (; known[number]; number++) {
+        for (size_t i = 0; i < ENGINE_MAX_SIGNS && known[number]->texts[i]; i++) {
+            vec_push(&texts, known[number]->texts[i]);
+            vec_push(&owners, number);
+        }
     }
-    return false;
+    vec_push(&owners, number);
+    number = owners.items[references_first_string(image, texts.items, texts.count)];
+    vec_free(&texts);
+    vec_free(&owners);
+    return number;
 }
 
 static const struct engine *search_image(struct engines *engines, struct image *image)
@@ -33,12 +45,8 @@ static const struct engine *search_image(struct engines *engines, struct image *
     uint64_t number = map_get(&engines->by_image, (uintptr_t)image, 0);
 
     if (!number) {
-        struct image_bytes data;
-        bool has_data = image_section(image, ".rodata", &data);
-
-        while (engines->known[number] && !(has_data && has_text(engines->known[number], &data)))
-            number++;
-        map_put(&engines->by_image, (uintptr_t)image, 0, ++number);
+        number = search_texts(engines->known, image) + 1;
+        map_put(&engines->by_image, (uintptr_t)image, 0, number);
     }
     return engines->known[number - 1];
 }

@@ -22,7 +22,6 @@ struct build {
     struct ipdl_names *names;
     bool looked_for_names;
     struct map name_ids; /* by type */
-    u32_vec types;
     struct gecko_frames *frames;
 };
 
@@ -168,20 +167,21 @@ static bool take_event(void *state, uint32_t process, struct event *event)
     return true;
 }
 
-static void list_types(struct capture *capture, struct build *build)
+static const u32_vec *types_of(struct capture *capture, struct build *build)
 {
+    static const u32_vec none;
+
     look_for_names(capture, build);
-    if (build->names && !build->types.count)
-        build->types = ipdl_names_types(build->names);
+    return build->names ? ipdl_names_types(build->names) : &none;
 }
 
 static size_t answer_names(struct capture *capture, struct build *build, size_t first, void *answer)
 {
+    const u32_vec *types = types_of(capture, build);
     size_t count = 0;
 
-    list_types(capture, build);
-    for (; first + count < build->types.count && count < IPDL_NAMES_PER_PAGE; count++) {
-        uint32_t type = build->types.items[first + count];
+    for (; first + count < types->count && count < IPDL_NAMES_PER_PAGE; count++) {
+        uint32_t type = types->items[first + count];
         uint64_t address = ipdl_names_address(build->names, type);
         struct ipdl_name name = {type, (uint32_t)address};
 
@@ -203,11 +203,12 @@ static struct gecko_frames *frames_of(struct capture *capture, struct build *bui
 static size_t answer_settings(struct capture *capture, struct build *build, uint32_t process,
                               struct ipdl_settings *settings)
 {
+    const u32_vec *types = types_of(capture, build);
+
     memset(settings, 0, sizeof(*settings));
     if (frames_of(capture, build))
         gecko_frames_describe(build->frames, settings);
-    list_types(capture, build);
-    vec_each (type, &build->types) {
+    vec_each (type, types) {
         if (ipdl_tells_remote_type(ipdl_names_find(build->names, *type)))
             settings->remote_type_message = *type;
     }
@@ -344,7 +345,6 @@ static void destroy(void *state)
         ipdl_names_close((*build)->names);
         gecko_frames_destroy((*build)->frames);
         map_free(&(*build)->name_ids);
-        vec_free(&(*build)->types);
         free(*build);
     }
     vec_free(&capture->builds);

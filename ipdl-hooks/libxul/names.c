@@ -1,7 +1,9 @@
 #include "ipdl-hooks/libxul/names.h"
 
 #include "ipdl-hooks/common/events.h"
+#include "lib/base/map.h"
 #include "lib/base/text.h"
+#include "lib/binary/notes.h"
 #include "lib/binary/search/listing.h"
 #include "lib/binary/search/references.h"
 
@@ -22,7 +24,9 @@ enum {
 struct ipdl_names {
     struct image *image;
     struct listing listing;
-    VEC(const char *) omitted;
+    u32_vec types;
+    struct map addresses; /* of their names */
+    u64_vec omitted;      /* the addresses of names */
     bool looked_for_omitted;
 };
 
@@ -203,7 +207,7 @@ static const char *text_at(const struct ipdl_names *names, uint64_t address)
 
 uint64_t ipdl_names_address(const struct ipdl_names *names, uint32_t type)
 {
-    uint64_t address = interpret(names, type);
+    uint64_t address = map_get(&names->addresses, type, 0) ?: interpret(names, type);
     const char *name = text_at(names, address);
 
     return name && *name && strcmp(name, IPDL_UNKNOWN_NAME) != 0 ? address : 0;
@@ -256,7 +260,7 @@ struct ipdl_names *ipdl_names_open(struct image *image, struct error *error)
     names->image = image;
     if (find_function(names))
         return names;
-    if (references_has_string(image, IPDL_UNKNOWN_NAME))
+    if (references_first_string(image, &(const char *){IPDL_UNKNOWN_NAME}, 1) == 0)
         error_format(error,
                      "cannot follow the code that names IPDL messages in %s; use an optimised "
                      "build, or a newer ipcprof",
@@ -273,59 +277,65 @@ void ipdl_names_close(struct ipdl_names *names)
     if (!names)
         return;
     listing_free(&names->listing);
+    vec_free(&names->types);
+    map_free(&names->addresses);
     vec_free(&names->omitted);
     free(names);
 }
 
-static void add_protocol(const struct ipdl_names *names, uint32_t protocol, u32_vec *types)
+static bool add_type(struct ipdl_names *names, uint32_t type)
+{
+    uint64_t address = names->types.count < MAX_NAMES ? ipdl_names_address(names, type) : 0;
+
+    if (address) {
+        vec_push(&names->types, type);
+        map_put(&names->addresses, type, 0, address);
+    }
+    return address;
+}
+
+static void add_protocol(struct ipdl_names *names, uint32_t protocol)
 {
     uint32_t last = 0;
 
     for (uint32_t index = 1; index <= last + MESSAGE_GAP && index < IPDL_FIRST_SPECIAL_TYPE;
          index++) {
-        uint32_t type = protocol << IPDL_PROTOCOL_SHIFT | index;
-
-        if (types->count < MAX_NAMES && ipdl_names_find(names, type)) {
-            vec_push(types, type);
+        if (add_type(names, protocol << IPDL_PROTOCOL_SHIFT | index))
             last = index;
-        }
     }
-    for (uint32_t type = IPDL_FIRST_SPECIAL_TYPE; protocol == 0 && type <= IPDL_HELLO_TYPE;
-         type++) {
-        if (ipdl_names_find(names, type))
-            vec_push(types, type);
-    }
+    for (uint32_t type = IPDL_FIRST_SPECIAL_TYPE; protocol == 0 && type <= IPDL_HELLO_TYPE; type++)
+        add_type(names, type);
 }
 
-u32_vec ipdl_names_types(const struct ipdl_names *names)
+const u32_vec *ipdl_names_types(struct ipdl_names *names)
 {
-    u32_vec types = {0};
     uint32_t last = 0;
 
+    if (names->types.count)
+        return &names->types;
     for (uint32_t protocol = 0; protocol <= last + PROTOCOL_GAP && protocol < MAX_PROTOCOLS;
          protocol++) {
-        size_t before = types.count;
+        size_t before = names->types.count;
 
-        add_protocol(names, protocol, &types);
-        if (types.count > before)
+        add_protocol(names, protocol);
+        if (names->types.count > before)
             last = protocol;
     }
-    return types;
+    return &names->types;
 }
 
-static bool table_has_suffix(const struct ipdl_names *names)
+static bool table_has_suffix(struct ipdl_names *names)
 {
-    u32_vec types = ipdl_names_types(names);
+    const u32_vec *types = ipdl_names_types(names);
     bool found = false;
 
-    vec_each (type, &types)
+    vec_each (type, types)
         found |= text_matches("*" OMITTED_SUFFIX, ipdl_names_find(names, *type));
-    vec_free(&types);
     return found;
 }
 
 /* Their names are in the file all the same, as the labels of their handlers. */
-static void find_omitted(struct ipdl_names *names)
+static void search_for_omitted(struct ipdl_names *names)
 {
     struct image_bytes data;
 
@@ -344,8 +354,16 @@ static void find_omitted(struct ipdl_names *names)
         for (start = at; start > first && start[-1] && at - start < MAX_NAME_SIZE;)
             start--;
         if (text_matches("P*::Msg_*", start))
-            vec_push(&names->omitted, start);
+            vec_push(&names->omitted, data.address + (uint64_t)(start - first));
     }
+}
+
+static void find_omitted(struct ipdl_names *names)
+{
+    if (notes_find_words(image_notes(names->image), NOTE_OMITTED_NAMES, 0, &names->omitted))
+        return;
+    search_for_omitted(names);
+    notes_add_words(image_notes(names->image), NOTE_OMITTED_NAMES, 0, &names->omitted);
 }
 
 const char *ipdl_names_omitted(struct ipdl_names *names, const char *name)
@@ -353,9 +371,11 @@ const char *ipdl_names_omitted(struct ipdl_names *names, const char *name)
     if (!names->looked_for_omitted)
         find_omitted(names);
     names->looked_for_omitted = true;
-    vec_each (omitted, &names->omitted) {
-        if (strncmp(*omitted, name, strcspn(*omitted, ":") + 1) == 0)
-            return *omitted;
+    vec_each (address, &names->omitted) {
+        const char *omitted = text_at(names, *address);
+
+        if (omitted && strncmp(omitted, name, strcspn(omitted, ":") + 1) == 0)
+            return omitted;
     }
     return NULL;
 }

@@ -20,8 +20,8 @@ const char *ipdl_names_find(const struct ipdl_names *names, uint32_t type);
 /* The address of that text in the image, or 0. */
 uint64_t ipdl_names_address(const struct ipdl_names *names, uint32_t type);
 
-/* Every type that has a name, in order. Free it. */
-u32_vec ipdl_names_types(const struct ipdl_names *names);
+/* Every type that has a name, in order. */
+const u32_vec *ipdl_names_types(struct ipdl_names *names);
 
 /* Gecko's generator leaves out of its table each message whose name ends in "End", and so gives the
  * later ones of that protocol the wrong names. Returns such a message of `name`'s protocol, or

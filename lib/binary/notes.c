@@ -143,3 +143,19 @@ void notes_add(struct notes *notes, enum note_topic topic, uint64_t key, struct 
     map_put(&notes->places, topic, key, offset);
     notes->has_news = true;
 }
+
+bool notes_find_words(const struct notes *notes, enum note_topic topic, uint64_t key,
+                      u64_vec *words)
+{
+    struct note note;
+
+    if (!notes_find(notes, topic, key, &note))
+        return false;
+    vec_append(words, note.bytes, note.size / sizeof(uint64_t));
+    return true;
+}
+
+void notes_add_words(struct notes *notes, enum note_topic topic, uint64_t key, const u64_vec *words)
+{
+    notes_add(notes, topic, key, (struct note){words->items, words->count * sizeof(uint64_t)});
+}

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "lib/base/vec.h"
+
 enum {
     NOTES_MAX_SIZE = 16 << 20
 };
@@ -16,6 +18,7 @@ enum note_topic {
     NOTE_HAS_STRING,
     NOTE_CALLS,  /* by the function's address */
     NOTE_LABELS, /* likewise */
+    NOTE_OMITTED_NAMES,
 };
 
 struct note {
@@ -33,6 +36,12 @@ void notes_close(struct notes *notes);
 
 bool notes_find(const struct notes *notes, enum note_topic topic, uint64_t key, struct note *note);
 void notes_add(struct notes *notes, enum note_topic topic, uint64_t key, struct note note);
+
+/* The same for a note that is a list. The first appends to `words`. */
+bool notes_find_words(const struct notes *notes, enum note_topic topic, uint64_t key,
+                      u64_vec *words);
+void notes_add_words(struct notes *notes, enum note_topic topic, uint64_t key,
+                     const u64_vec *words);
 
 struct image;
 

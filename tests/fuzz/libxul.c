@@ -18,14 +18,13 @@ static void recover_names(struct image *image)
     if (!names)
         return;
 
-    u32_vec types = ipdl_names_types(names);
+    const u32_vec *types = ipdl_names_types(names);
 
-    vec_each (type, &types) {
+    vec_each (type, types) {
         const char *name = ipdl_names_find(names, *type);
 
         REQUIRE(name && strlen(name));
     }
-    vec_free(&types);
     ipdl_names_close(names);
 }
 

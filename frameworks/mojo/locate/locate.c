@@ -11,8 +11,9 @@ static const struct anchor anchors[] = {
  */
 bool mojo_is_in(struct image *image)
 {
-    return references_has_string(image, "VALIDATION_ERROR_MESSAGE_HEADER_INVALID_FLAGS") ||
-           references_has_string(image, anchors[0].text);
+    const char *const texts[] = {"VALIDATION_ERROR_MESSAGE_HEADER_INVALID_FLAGS", anchors[0].text};
+
+    return references_first_string(image, texts, COUNT_OF(texts)) < COUNT_OF(texts);
 }
 
 bool mojo_locate(struct image *image, struct probe_plan *plan, struct error *error)

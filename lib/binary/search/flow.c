@@ -13,12 +13,18 @@ enum {
 };
 
 /* A slot that holds FLOW_NO_VALUE has not been written, or not on every path. */
+struct flow_state {
+    uint32_t registers[GPR_COUNT];
+    uint32_t *slots; /* those of the state before, if the node cannot write to memory */
+};
+
 struct flow_node {
-    uint32_t *before; /* by location; that of its predecessor's `after`, if it has only one */
-    uint32_t *after;
+    struct flow_state *before; /* its predecessor's `after`, if it has only one */
+    struct flow_state *after;
     uint32_t first_result; /* the value of the lowest register that it writes, once it has run */
     bool reached;
-    bool is_settled; /* nothing that leads there has changed since its last step */
+    bool is_settled;    /* nothing that leads there has changed since its last step */
+    bool has_new_slots; /* since then */
 };
 
 enum origin {
@@ -27,6 +33,11 @@ enum origin {
     ORIGIN_RESULT,
     ORIGINS
 };
+
+static uint32_t *value_in(struct flow_state *state, size_t location)
+{
+    return location < GPR_COUNT ? &state->registers[location] : &state->slots[location - GPR_COUNT];
+}
 
 static uint32_t intern(struct flow *flow, enum value_kind kind, uint32_t left, int64_t number)
 {
@@ -78,7 +89,7 @@ uint32_t flow_global(struct flow *flow, uint64_t address)
 
 uint32_t flow_register(const struct flow *flow, size_t node, enum gpr number)
 {
-    return number < GPR_COUNT ? flow->nodes[node].before[number] : FLOW_NO_VALUE;
+    return number < GPR_COUNT ? flow->nodes[node].before->registers[number] : FLOW_NO_VALUE;
 }
 
 uint32_t flow_address(struct flow *flow, size_t node, const struct operand *operand)
@@ -120,7 +131,7 @@ uint32_t flow_operand(struct flow *flow, size_t node, const struct operand *oper
     if (!flow_is_on_stack(flow, node, address))
         return intern(flow, VALUE_LOAD, address, 0);
     slot = find_slot(flow, address);
-    return slot ? flow->nodes[node].before[slot] : FLOW_NO_VALUE;
+    return slot ? *value_in(flow->nodes[node].before, slot) : FLOW_NO_VALUE;
 }
 
 uint32_t flow_store(struct flow *flow, size_t node)
@@ -159,7 +170,7 @@ static uint32_t result_of(struct flow *flow, size_t node)
     }
 }
 
-static void write_stack(struct flow *flow, uint32_t *state, uint32_t address, size_t size,
+static void write_stack(struct flow *flow, struct flow_state *state, uint32_t address, size_t size,
                         uint32_t value)
 {
     struct field written = flow_field(flow, address);
@@ -169,16 +180,16 @@ static void write_stack(struct flow *flow, uint32_t *state, uint32_t address, si
 
         if (slot.base == written.base && slot.offset < written.offset + (int64_t)size &&
             written.offset < slot.offset + WORD)
-            state[GPR_COUNT + i] = FLOW_NO_VALUE;
+            state->slots[i] = FLOW_NO_VALUE;
     }
     if (value && !find_slot(flow, address)) {
-        if (GPR_COUNT + flow->slots.count < flow->locations)
+        if (flow->slots.count < flow->slot_room)
             vec_push(&flow->slots, address);
         else
-            flow->lacks_slots = flow->locations < LOCATIONS;
+            flow->lacks_slots = flow->slot_room < FLOW_SLOTS;
     }
     if (value && find_slot(flow, address))
-        state[find_slot(flow, address)] = value;
+        *value_in(state, find_slot(flow, address)) = value;
 }
 
 /* These are most of the values, and only their node asks for them, so they are not interned. */
@@ -199,25 +210,26 @@ static void write_results(struct flow *flow, size_t node, unsigned written, uint
 }
 
 /* Turns the state before the node into that after it. */
-static void step(struct flow *flow, size_t node, uint32_t *state)
+static void step(struct flow *flow, size_t node, struct flow_state *state)
 {
     const struct instruction *instruction = graph_instruction(&flow->graph, node);
     const struct operand *to = &instruction->operands[0];
     uint32_t result = result_of(flow, node);
     uint32_t stored = flow_store(flow, node);
-    uint32_t stack = state[GPR_RSP];
+    uint32_t *registers = state->registers;
+    uint32_t stack = registers[GPR_RSP];
     unsigned written = instruction->control == CONTROL_CALL ? CALLER_SAVED : instruction->written;
 
-    write_results(flow, node, written, state);
+    write_results(flow, node, written, registers);
     if (result && to->kind == OPERAND_REGISTER)
-        state[to->base] = result;
+        registers[to->base] = result;
     if (stored && flow_is_on_stack(flow, node, stored))
         write_stack(flow, state, stored, to->size, result);
     if (instruction->id == ZYDIS_MNEMONIC_POP)
-        state[GPR_RSP] = flow_offset(flow, stack, WORD);
+        registers[GPR_RSP] = flow_offset(flow, stack, WORD);
     if (instruction->id == ZYDIS_MNEMONIC_PUSH) {
-        state[GPR_RSP] = flow_offset(flow, stack, -WORD);
-        write_stack(flow, state, state[GPR_RSP], WORD, FLOW_NO_VALUE);
+        registers[GPR_RSP] = flow_offset(flow, stack, -WORD);
+        write_stack(flow, state, registers[GPR_RSP], WORD, FLOW_NO_VALUE);
     }
 }
 
@@ -233,13 +245,13 @@ static bool is_own_join(const struct flow *flow, uint32_t id, size_t node, size_
  * a join back on that ground can go on for ever, so in the end one that is made stays. */
 static uint32_t join_location(struct flow *flow, size_t node, size_t location, size_t pass)
 {
-    uint32_t common = flow->nodes[node].before[location];
+    uint32_t common = *value_in(flow->nodes[node].before, location);
     bool first = true;
 
     if (pass >= HOPEFUL_PASSES && is_own_join(flow, common, node, location))
         return common;
     vec_each (from, &flow->graph.nodes[node].predecessors) {
-        uint32_t value = flow->nodes[*from].after[location];
+        uint32_t value = *value_in(flow->nodes[*from].after, location);
 
         if (!flow->nodes[*from].reached || is_own_join(flow, value, node, location))
             continue;
@@ -251,32 +263,63 @@ static uint32_t join_location(struct flow *flow, size_t node, size_t location, s
     return common;
 }
 
+static void join(struct flow *flow, size_t index, size_t pass)
+{
+    struct flow_node *node = &flow->nodes[index];
+
+    node->has_new_slots = false;
+    for (size_t location = 0; location < GPR_COUNT + flow->slots.count; location++) {
+        uint32_t value = join_location(flow, index, location, pass);
+
+        node->has_new_slots |= location >= GPR_COUNT && value != *value_in(node->before, location);
+        *value_in(node->before, location) = value;
+    }
+}
+
+/* Works out the state after a node. Returns whether it changed, and tells the successors. */
+static bool advance(struct flow *flow, size_t index)
+{
+    struct flow_node *node = &flow->nodes[index];
+    size_t size = flow->slot_room * sizeof(uint32_t);
+    bool has_own_slots = node->after->slots != node->before->slots;
+    bool has_new_slots = node->has_new_slots;
+    struct flow_state after = *node->before;
+    uint32_t slots[FLOW_SLOTS];
+
+    if (has_own_slots)
+        after.slots = memcpy(slots, after.slots, size);
+    step(flow, index, &after);
+    if (has_own_slots) {
+        has_new_slots = memcmp(slots, node->after->slots, size) != 0;
+        memcpy(node->after->slots, slots, size);
+    }
+    node->is_settled = true;
+    node->has_new_slots = false;
+    if (!has_new_slots &&
+        memcmp(after.registers, node->after->registers, sizeof(after.registers)) == 0)
+        return false;
+    node->reached = true;
+    memcpy(node->after->registers, after.registers, sizeof(after.registers));
+    vec_each (next, &flow->graph.nodes[index].successors) {
+        flow->nodes[*next].is_settled = false;
+        flow->nodes[*next].has_new_slots |= has_new_slots;
+    }
+    return true;
+}
+
 /* Returns whether anything changed. */
 static bool make_pass(struct flow *flow, size_t pass)
 {
-    size_t size = flow->locations * sizeof(uint32_t);
-    uint32_t after[LOCATIONS];
     bool changed = false;
 
     vec_each (index, &flow->graph.order) {
-        const struct graph_node *links = &flow->graph.nodes[*index];
-        struct flow_node *node = &flow->nodes[*index];
-        size_t used = GPR_COUNT + flow->slots.count;
-
-        if (node->is_settled)
+        if (flow->nodes[*index].is_settled)
             continue;
-        for (size_t i = 0; links->predecessors.count > 1 && i < used; i++)
-            node->before[i] = join_location(flow, *index, i, pass);
-        step(flow, *index, memcpy(after, node->before, size));
+        if (flow->graph.nodes[*index].predecessors.count > 1)
+            join(flow, *index, pass);
+        changed |= advance(flow, *index);
         if (flow->lacks_slots)
             return false;
-        node->is_settled = true;
-        if (memcmp(after, node->after, size) == 0)
-            continue;
-        changed = node->reached = true;
-        memcpy(node->after, after, size);
-        vec_each (next, &links->successors)
-            flow->nodes[*next].is_settled = false;
     }
     return changed;
 }
@@ -288,35 +331,62 @@ static void forget_states(struct flow *flow)
     vec_free(&flow->slots);
     free(flow->nodes);
     free(flow->states);
+    free(flow->slot_values);
 }
 
+static bool may_store(const struct instruction *instruction)
+{
+    return instruction->id == ZYDIS_MNEMONIC_PUSH ||
+           (!instruction->only_reads && instruction->operands[0].kind == OPERAND_MEMORY);
+}
+
+/* The first state is the entry's, and the second that of the nodes which it does not lead to. Both
+ * have the first slots, which stay empty. */
 static void lay_out_states(struct flow *flow)
 {
-    size_t count = flow->graph.listing.instructions.count;
-    size_t states = count;
+    const struct graph *graph = &flow->graph;
+    size_t states = 2;
+    size_t slot_sets = 1;
 
-    for (size_t i = 0; i < count; i++)
-        states += flow->graph.nodes[i].predecessors.count != 1;
-    flow->nodes = memory_new(count, sizeof(*flow->nodes));
-    flow->states = memory_new(states, flow->locations * sizeof(uint32_t));
-    for (size_t i = 0; i < count; i++) {
-        const u32_vec *predecessors = &flow->graph.nodes[i].predecessors;
-        size_t before = predecessors->count == 1 ? predecessors->items[0] : --states;
+    vec_each (index, &graph->order) {
+        bool is_join = graph->nodes[*index].predecessors.count > 1;
 
-        flow->nodes[i].before = flow->states + before * flow->locations;
-        flow->nodes[i].after = flow->states + i * flow->locations;
+        states += 1u + is_join;
+        slot_sets += (size_t)is_join + may_store(graph_instruction(graph, *index));
+    }
+    flow->nodes = memory_new(graph->listing.instructions.count, sizeof(*flow->nodes));
+
+    struct flow_state *state = flow->states = memory_new(states, sizeof(*state));
+    uint32_t *slots = flow->slot_values = memory_new(slot_sets, flow->slot_room * sizeof(*slots));
+
+    state->slots = slots;
+    (++state)->slots = slots;
+    for (size_t i = 0; i < graph->listing.instructions.count; i++)
+        flow->nodes[i].before = flow->nodes[i].after = state;
+    flow->nodes[0].before = flow->states;
+    vec_each (index, &graph->order) {
+        const u32_vec *predecessors = &graph->nodes[*index].predecessors;
+        struct flow_node *node = &flow->nodes[*index];
+
+        if (predecessors->count == 1)
+            node->before = flow->nodes[predecessors->items[0]].after;
+        else if (predecessors->count)
+            (node->before = ++state)->slots = slots += flow->slot_room;
+        node->after = ++state;
+        state->slots = may_store(graph_instruction(graph, *index)) ? slots += flow->slot_room
+                                                                   : node->before->slots;
     }
 }
 
 static bool settle(struct flow *flow, size_t slots)
 {
     forget_states(flow);
-    flow->locations = GPR_COUNT + slots;
+    flow->slot_room = slots;
     flow->lacks_slots = false;
     lay_out_states(flow);
     vec_resize(&flow->values, 1);
     for (size_t number = 0; number < GPR_COUNT; number++)
-        flow->nodes[0].before[number] = opaque(flow, ORIGIN_ENTRY, 0, number);
+        flow->nodes[0].before->registers[number] = opaque(flow, ORIGIN_ENTRY, 0, number);
     for (size_t pass = 0; pass < MAX_PASSES; pass++) {
         if (!make_pass(flow, pass))
             return !flow->lacks_slots;
@@ -354,8 +424,8 @@ static bool is_overwritten(struct flow *flow, size_t node, uint32_t address)
 /* The first location that holds the field's base plus a constant, or LOCATIONS. */
 static size_t find_location(const struct flow *flow, size_t node, struct field *field)
 {
-    for (size_t location = 0; location < flow->locations; location++) {
-        struct field held = flow_field(flow, flow->nodes[node].before[location]);
+    for (size_t location = 0; location < GPR_COUNT + flow->slot_room; location++) {
+        struct field held = flow_field(flow, *value_in(flow->nodes[node].before, location));
 
         if (held.base == field->base) {
             field->offset -= held.offset;
@@ -439,7 +509,7 @@ static bool add_alternatives(struct flow *flow, uint32_t id, u32_vec *values)
         return false;
     if (value.number % ORIGINS == ORIGIN_JOIN) {
         vec_each (from, &flow->graph.nodes[value.left].predecessors)
-            add_once(values, flow->nodes[*from].after[location]);
+            add_once(values, *value_in(flow->nodes[*from].after, location));
         return true;
     }
     instruction = graph_instruction(&flow->graph, value.left);

@@ -39,10 +39,11 @@ struct flow {
     VEC(struct value) values;
     struct map value_ids;
     u32_vec slots;           /* the address of each stack slot that is followed */
-    size_t locations;        /* in a state: the registers, and room for some slots */
+    size_t slot_room;        /* in a state */
     bool lacks_slots;        /* that room was too little */
     struct flow_node *nodes; /* what holds before and after each */
-    uint32_t *states;
+    struct flow_state *states;
+    uint32_t *slot_values;
 };
 
 /* For the function around an address. False if it cannot be followed; free it either way. */

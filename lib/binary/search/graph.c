@@ -94,6 +94,26 @@ static bool call_returns(struct graph *graph, struct image *image, size_t index,
     return !never_returns(image, &callee);
 }
 
+/* Nearly every node has one or two edges each way, and an allocation would cost more than the rest
+ * of its making. */
+static void add_edge(struct graph_node *node, enum graph_direction direction, size_t other)
+{
+    u32_vec *edges = direction == GRAPH_FORWARD ? &node->successors : &node->predecessors;
+    uint32_t *first = node->first_edges[direction];
+    size_t count = edges->count;
+
+    if (!edges->capacity && count < COUNT_OF(node->first_edges[0])) {
+        first[count] = (uint32_t)other;
+        *edges = (u32_vec){first, count + 1, 0};
+        return;
+    }
+    if (!edges->capacity) {
+        *edges = (u32_vec){0};
+        vec_append(edges, first, count);
+    }
+    vec_push(edges, (uint32_t)other);
+}
+
 static bool is_indirect_jump(const struct instruction *instruction)
 {
     return instruction->control == CONTROL_JUMP && !instruction_target(instruction);
@@ -110,10 +130,10 @@ static void add_successors(struct graph *graph, struct image *image, size_t inde
         (instruction->control == CONTROL_CALL && call_returns(graph, image, index, first_calls));
 
     if (goes_on && index + 1 < graph->listing.instructions.count)
-        vec_push(&node->successors, (uint32_t)index + 1);
+        add_edge(node, GRAPH_FORWARD, index + 1);
     if (!may_leave(&graph->listing, instruction)) {
         if (instruction->control == CONTROL_JUMP || instruction->control == CONTROL_BRANCH)
-            vec_push(&node->successors, (uint32_t)listing_find(&graph->listing, target));
+            add_edge(node, GRAPH_FORWARD, listing_find(&graph->listing, target));
     } else {
         node->leaves =
             !is_indirect_jump(instruction) || !jump_table_is_used(&graph->listing, index);
@@ -141,7 +161,7 @@ static bool add_switch_cases(struct graph *graph)
             continue;
         for (uint32_t start = 1; start < count; start++) {
             if (!entered[start] && graph_instruction(graph, start)->id != ZYDIS_MNEMONIC_NOP)
-                vec_push(&graph->nodes[i].successors, start);
+                add_edge(&graph->nodes[i], GRAPH_FORWARD, start);
         }
     }
     free(entered);
@@ -163,7 +183,7 @@ static void put_in_order(struct graph *graph)
 
             if (next && !graph->nodes[next].predecessors.count)
                 vec_push(&path, next);
-            vec_push(&graph->nodes[next].predecessors, node);
+            add_edge(&graph->nodes[next], GRAPH_BACKWARD, node);
         } else {
             vec_push(&graph->order, node);
             path.count--;

@@ -6,10 +6,11 @@
 
 struct graph_node {
     u32_vec successors;
-    u32_vec predecessors; /* only those that the entry leads to */
-    const char *callee;   /* the name of what a direct call calls, or NULL */
-    uint32_t dominator;   /* the nearest other node that every path from the entry passes */
-    bool leaves;          /* it returns, or jumps to another function */
+    u32_vec predecessors;       /* only those that the entry leads to */
+    const char *callee;         /* the name of what a direct call calls, or NULL */
+    uint32_t dominator;         /* the nearest other node that every path from the entry passes */
+    uint32_t first_edges[2][2]; /* hold those two lists while they are short */
+    bool leaves;                /* it returns, or jumps to another function */
 };
 
 struct graph {

@@ -26,6 +26,9 @@ enum {
 enum {
     MAX_COPIES = 64, /* of one string */
     MAX_STRING = 1024,
+    /* Several strings are sought in so much of a file at a time, which stays in the CPU's cache. */
+    STRETCH = 16 << 10,
+    STRIDE = 4 * sizeof(__m128i),
 };
 
 struct target {
@@ -40,20 +43,32 @@ struct scan {
     bool low_bytes[UINT8_MAX + 1];
 };
 
-/* Several times as fast as memmem(), by comparing the first and the last byte at 16 places. */
+static inline __m128i ends_match(const uint8_t *at, size_t size, __m128i first, __m128i last)
+{
+    return _mm_and_si128(_mm_cmpeq_epi8(_mm_loadu_si128((const void *)at), first),
+                         _mm_cmpeq_epi8(_mm_loadu_si128((const void *)(at + size - 1)), last));
+}
+
+/* Several times as fast as memmem(), by comparing the first and the last byte at 64 places. */
 const uint8_t *references_find_bytes(const uint8_t *at, const uint8_t *end, const char *bytes,
                                      size_t size)
 {
-    for (; size && (size_t)(end - at) >= size + sizeof(__m128i); at += sizeof(__m128i)) {
-        __m128i firsts = _mm_loadu_si128((const void *)at);
-        __m128i lasts = _mm_loadu_si128((const void *)(at + size - 1));
+    if (!size)
+        return at;
 
-        for (unsigned bits = (unsigned)_mm_movemask_epi8(
-                 _mm_and_si128(_mm_cmpeq_epi8(firsts, _mm_set1_epi8(bytes[0])),
-                               _mm_cmpeq_epi8(lasts, _mm_set1_epi8(bytes[size - 1]))));
-             bits; bits &= bits - 1) {
-            if (memcmp(at + __builtin_ctz(bits), bytes, size) == 0)
-                return at + __builtin_ctz(bits);
+    const __m128i first = _mm_set1_epi8(bytes[0]);
+    const __m128i last = _mm_set1_epi8(bytes[size - 1]);
+
+    for (; (size_t)(end - at) >= size + STRIDE; at += STRIDE) {
+        uint64_t bits = 0;
+
+#pragma GCC unroll 4
+        for (size_t i = 0; i < STRIDE; i += sizeof(__m128i))
+            bits |= (uint64_t)(unsigned)_mm_movemask_epi8(ends_match(at + i, size, first, last))
+                    << i;
+        for (; bits; bits &= bits - 1) {
+            if (memcmp(at + __builtin_ctzll(bits), bytes, size) == 0)
+                return at + __builtin_ctzll(bits);
         }
     }
     return memmem(at, (size_t)(end - at), bytes, size);
@@ -64,39 +79,36 @@ static uint64_t key_of(const char *text)
     return hash_bytes(text, strlen(text));
 }
 
-static bool recall(struct image *image, enum note_topic topic, uint64_t key, u64_vec *places)
+/* A string that no note tells of, and the addresses at which it has been found. */
+struct sought {
+    const char *text;
+    size_t index; /* among the caller's */
+    u64_vec copies;
+};
+
+typedef VEC(struct sought) sought_list;
+
+static void find_copies(const struct image_bytes *data, sought_list *list)
 {
-    struct note note;
+    for (size_t from = 0; from < data->size && list->count; from += STRETCH) {
+        vec_each (sought, list) {
+            size_t size = strlen(sought->text);
+            const uint8_t *end = data->bytes + MIN(from + STRETCH + size - 1, data->size);
 
-    if (!notes_find(image_notes(image), topic, key, &note))
-        return false;
-    vec_append(places, note.bytes, note.size / sizeof(uint64_t));
-    return true;
-}
-
-static void remember(struct image *image, enum note_topic topic, uint64_t key,
-                     const u64_vec *places)
-{
-    notes_add(image_notes(image), topic, key,
-              (struct note){places->items, places->count * sizeof(uint64_t)});
-}
-
-static void add_targets(struct scan *scan, const struct image_bytes *data,
-                        struct reference_search *search)
-{
-    const uint8_t *end = data->bytes + data->size;
-    const uint8_t *at = data->bytes;
-
-    for (size_t copies = 0; copies < MAX_COPIES; copies++, at++) {
-        uint64_t address;
-
-        at = references_find_bytes(at, end, search->text, strlen(search->text));
-        if (!at)
-            return;
-        address = data->address + (uint64_t)(at - data->bytes);
-        vec_push(&scan->targets, (struct target){address, &search->places});
-        scan->low_bytes[(uint8_t)address] = true;
+            for (const uint8_t *at = data->bytes + from;
+                 sought->copies.count < MAX_COPIES && at < end &&
+                 (at = references_find_bytes(at, end, sought->text, size));
+                 at++)
+                vec_push(&sought->copies, data->address + (uint64_t)(at - data->bytes));
+        }
     }
+}
+
+static void free_sought(sought_list *list)
+{
+    vec_each (sought, list)
+        vec_free(&sought->copies);
+    vec_free(list);
 }
 
 static void try_offset(struct scan *scan, size_t offset)
@@ -145,22 +157,29 @@ static void scan_code(struct scan *scan)
 void references_find(struct image *image, struct reference_search *searches, size_t count)
 {
     struct scan scan = {0};
-    u32_vec sought = {0};
+    sought_list list = {0};
     struct image_bytes data;
 
     if (!image_section(image, ".rodata", &data) || !image_section(image, ".text", &scan.code))
         return;
     for (size_t i = 0; i < count; i++) {
-        if (recall(image, NOTE_USES_OF_STRING, key_of(searches[i].text), &searches[i].places))
-            continue;
-        add_targets(&scan, &data, &searches[i]);
-        vec_push(&sought, (uint32_t)i);
+        if (!notes_find_words(image_notes(image), NOTE_USES_OF_STRING, key_of(searches[i].text),
+                              &searches[i].places))
+            vec_push(&list, (struct sought){searches[i].text, .index = i});
+    }
+    find_copies(&data, &list);
+    vec_each (sought, &list) {
+        vec_each (address, &sought->copies) {
+            vec_push(&scan.targets, (struct target){*address, &searches[sought->index].places});
+            scan.low_bytes[(uint8_t)*address] = true;
+        }
     }
     if (scan.targets.count)
         scan_code(&scan);
-    vec_each (i, &sought)
-        remember(image, NOTE_USES_OF_STRING, key_of(searches[*i].text), &searches[*i].places);
-    vec_free(&sought);
+    vec_each (sought, &list)
+        notes_add_words(image_notes(image), NOTE_USES_OF_STRING, key_of(sought->text),
+                        &searches[sought->index].places);
+    free_sought(&list);
     vec_free(&scan.targets);
 }
 
@@ -184,7 +203,8 @@ u64_vec references_find_calls(struct image *image, uint64_t function)
     u64_vec places = {0};
     size_t offset = 0;
 
-    if (recall(image, NOTE_CALLS, function, &places) || !image_section(image, ".text", &code))
+    if (notes_find_words(image_notes(image), NOTE_CALLS, function, &places) ||
+        !image_section(image, ".text", &code))
         return places;
     for (; offset + sizeof(__m128i) + CALL_SIZE <= code.size; offset += sizeof(__m128i)) {
         __m128i opcodes = _mm_loadu_si128((const void *)(code.bytes + offset));
@@ -200,26 +220,33 @@ u64_vec references_find_calls(struct image *image, uint64_t function)
     }
     for (; offset + CALL_SIZE <= code.size; offset++)
         try_call(&code, offset, function, &places);
-    remember(image, NOTE_CALLS, function, &places);
+    notes_add_words(image_notes(image), NOTE_CALLS, function, &places);
     return places;
 }
 
-bool references_has_string(struct image *image, const char *text)
+size_t references_first_string(struct image *image, const char *const *texts, size_t count)
 {
+    sought_list list = {0};
     struct image_bytes data;
-    u64_vec found = {0};
+    struct note note;
+    size_t first = 0;
 
-    if (!recall(image, NOTE_HAS_STRING, key_of(text), &found) &&
-        image_section(image, ".rodata", &data)) {
-        if (references_find_bytes(data.bytes, data.bytes + data.size, text, strlen(text)))
-            vec_push(&found, true);
-        remember(image, NOTE_HAS_STRING, key_of(text), &found);
+    if (!image_section(image, ".rodata", &data))
+        return count;
+    for (; first < count; first++) {
+        if (!notes_find(image_notes(image), NOTE_HAS_STRING, key_of(texts[first]), &note))
+            vec_push(&list, (struct sought){texts[first], .index = first});
+        else if (note.size)
+            break;
     }
-
-    bool has_it = found.count;
-
-    vec_free(&found);
-    return has_it;
+    find_copies(&data, &list);
+    vec_each (sought, &list) {
+        notes_add_words(image_notes(image), NOTE_HAS_STRING, key_of(sought->text), &sought->copies);
+        if (sought->copies.count)
+            first = MIN(first, sought->index);
+    }
+    free_sought(&list);
+    return first;
 }
 
 const char *references_string_at(struct image *image, uint64_t address)

@@ -21,7 +21,8 @@ u64_vec references_find_calls(struct image *image, uint64_t function);
 const uint8_t *references_find_bytes(const uint8_t *at, const uint8_t *end, const char *bytes,
                                      size_t size);
 
-bool references_has_string(struct image *image, const char *text);
+/* The index of the first of `texts` that the file's constants hold, or `count`. */
+size_t references_first_string(struct image *image, const char *const *texts, size_t count);
 
 /* The NUL-terminated string at an address, or NULL. */
 const char *references_string_at(struct image *image, uint64_t address);
