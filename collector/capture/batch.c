@@ -114,7 +114,7 @@ void batch_queue_recycle(struct batch_queue *queue, struct batch *batch)
 {
     size_t size = batch_size(batch);
 
-    bump_free(&batch->storage);
+    bump_clear(&batch->storage);
     batch->held = 0;
     batch->clock.count = batch->strings.count = batch->items.count = 0;
     batch->switches.count = batch->wait_events.count = batch->events.count = 0;

@@ -95,7 +95,10 @@ void feed_submit(struct feed *feed)
 
 void feed_submit_if_due(struct feed *feed)
 {
-    if (feed->urgent || batch_size(feed->batch) >= BATCH_SIZE ||
+    /* Only a part of a stack is ever read. */
+    size_t weight = batch_size(feed->batch) - feed->batch->held / 4 * 3;
+
+    if (feed->urgent || weight >= BATCH_SIZE ||
         (!feed->congested &&
          feed->now.time - feed->submitted >= (feed->has_mappings ? MAPPING_AGE : BATCH_AGE)))
         feed_submit(feed);

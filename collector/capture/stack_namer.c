@@ -16,6 +16,7 @@ void stack_namer_add_resolver(struct stack_namer *namer, struct running_resolver
 
 void stack_namer_forget(struct stack_namer *namer)
 {
+    map_free(&namer->libraries);
     map_free(&namer->places);
     vec_free(&namer->frames);
     for (size_t i = 0; i < NAMER_RECENT_STACKS; i++)
@@ -41,12 +42,25 @@ static bool is_cancellation_helper(const char *name)
     return name && text_matches("__*syscall_cancel*", name);
 }
 
-/* 0 for a frame that is left out. */
-static uint32_t describe(struct catalog *catalog, struct image *image, uint64_t address)
+static uint32_t library_of(struct stack_namer *namer, struct image *image)
 {
-    struct library library = {catalog_string(catalog, image_path(image)),
-                              catalog_string(catalog, image_build_id(image))};
-    struct frame frame = {address, address, catalog_library(catalog, library), 0};
+    uint32_t id = (uint32_t)map_get(&namer->libraries, (uintptr_t)image, 0);
+
+    if (!id) {
+        id = catalog_library(
+            namer->catalog,
+            (struct library){catalog_string(namer->catalog, image_path(image)),
+                             catalog_string(namer->catalog, image_build_id(image))});
+        map_put(&namer->libraries, (uintptr_t)image, 0, id);
+    }
+    return id;
+}
+
+/* 0 for a frame that is left out. */
+static uint32_t describe(struct stack_namer *namer, struct image *image, uint64_t address)
+{
+    struct catalog *catalog = namer->catalog;
+    struct frame frame = {address, address, library_of(namer, image), 0};
     struct image_function function;
 
     if (image_find_function(image, address, &function)) {
@@ -100,7 +114,7 @@ static struct place place_at(struct stack_namer *namer, const struct region *reg
     address -= region->bias;
     after = map_get(&namer->places, (uintptr_t)region->image, address);
     if (!after) {
-        vec_push(&namer->frames, describe(namer->catalog, region->image, address));
+        vec_push(&namer->frames, describe(namer, region->image, address));
         after = namer->frames.count;
         add_labels(namer, region->image, address);
         vec_push(&namer->frames, 0);

@@ -25,6 +25,7 @@ struct stack_namer {
     struct catalog *catalog;
     struct jit_names *jit;
     VEC(struct running_resolver) resolvers; /* those that add frames */
+    struct map libraries;                   /* image -> its id in the catalog */
     struct map places; /* from (image, address) to where its frames start in `frames` */
     u32_vec frames;    /* for each place its own, then its labels', and then 0 */
     uint32_t epoch;    /* counts the times that the catalog has forgotten its stacks */

@@ -16,16 +16,28 @@ struct bump_block {
     uint8_t bytes[];
 };
 
+static struct bump_block *take_block(struct bump *bump, size_t size)
+{
+    struct bump_block *block = bump->spare;
+
+    if (block && size <= block->size) {
+        bump->spare = block->previous;
+        return block;
+    }
+    block = memory_resize(NULL, 1, sizeof(*block) + MAX(size, BLOCK_SIZE));
+    block->size = MAX(size, BLOCK_SIZE);
+    return block;
+}
+
 void *bump_allocate(struct bump *bump, size_t size)
 {
     size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
     if (!bump->block || size > bump->block->size - bump->used) {
-        size_t block_size = MAX(size, BLOCK_SIZE);
-        struct bump_block *block = memory_resize(NULL, 1, sizeof(*block) + block_size);
+        struct bump_block *block = take_block(bump, size);
 
         block->previous = bump->block;
-        block->size = block_size;
-        *bump = (struct bump){block, 0};
+        bump->block = block;
+        bump->used = 0;
     }
     bump->used += size;
     return bump->block->bytes + bump->used - size;
@@ -41,13 +53,25 @@ char *bump_copy(struct bump *bump, const void *bytes, size_t size)
     return copy;
 }
 
+static void free_blocks(struct bump_block *block)
+{
+    while (block) {
+        struct bump_block *previous = block->previous;
+
+        free(block);
+        block = previous;
+    }
+}
+
+void bump_clear(struct bump *bump)
+{
+    free_blocks(bump->spare);
+    *bump = (struct bump){.spare = bump->block};
+}
+
 void bump_free(struct bump *bump)
 {
-    while (bump->block) {
-        struct bump_block *previous = bump->block->previous;
-
-        free(bump->block);
-        bump->block = previous;
-    }
-    bump->used = 0;
+    free_blocks(bump->spare);
+    free_blocks(bump->block);
+    *bump = (struct bump){0};
 }

@@ -7,6 +7,7 @@
 struct bump {
     struct bump_block *block;
     size_t used;
+    struct bump_block *spare;
 };
 
 /* Uninitialised, aligned to 8 bytes, never NULL. */
@@ -15,5 +16,7 @@ void *bump_allocate(struct bump *bump, size_t size) __attribute__((returns_nonnu
 /* A copy with a NUL after it. */
 char *bump_copy(struct bump *bump, const void *bytes, size_t size);
 
-/* Leaves the bump empty and usable. */
+/* Each leaves the bump empty and usable. The first keeps the memory that was in use, for the next
+ * allocations. */
+void bump_clear(struct bump *bump);
 void bump_free(struct bump *bump);

@@ -8,6 +8,9 @@
 
 enum {
     MAX_CACHED_RULES = 1 << 17,
+    /* libdw keeps each function's entry in a tree, which soon takes longer to search than the entry
+     * to read again. So it starts afresh after this many. */
+    READS_OF_A_TABLE = 64,
     ENTRY_CODE_SIZE = 96,
     MAX_SIMPLE_OPS = 3, /* what dwarf_frame_register() may write */
 };
@@ -149,9 +152,10 @@ static const struct frame_rule *read_rule(struct image *image, uint64_t address)
     struct cfi_cache *cache = &image->cfi;
     Dwarf_Frame *frame;
 
-    if (!cache->opened)
+    if (cache->reads++ % READS_OF_A_TABLE == 0 && (cache->reads == 1 || image->fdes.count)) {
+        dwarf_cfi_end(cache->eh_frame);
         cache->eh_frame = dwarf_getcfi_elf(image->file.elf);
-    cache->opened = true;
+    }
     if (dwarf_cfi_addrframe(cache->eh_frame, address, &frame) != 0 &&
         dwarf_cfi_addrframe(debug_frame(image), address, &frame) != 0)
         return rule_without_tables(image, address);

@@ -42,7 +42,7 @@ struct frame_rule {
 
 /* A zeroed cache is empty. */
 struct cfi_cache {
-    bool opened;
+    uint64_t reads;
     Dwarf_CFI *eh_frame;
     struct map rules;
     struct bump storage;

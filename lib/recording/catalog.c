@@ -22,6 +22,7 @@ void catalog_free(struct catalog *catalog)
     vec_free(&catalog->threads);
     map_free(&catalog->library_ids);
     map_free(&catalog->frame_ids);
+    vec_free(&catalog->first_callees);
     map_free(&catalog->stack_ids);
     redaction_destroy(catalog->redaction);
 }
@@ -78,8 +79,15 @@ void catalog_rename_frame(struct catalog *catalog, uint32_t id, uint64_t functio
 
 uint32_t catalog_stack(struct catalog *catalog, uint32_t caller, uint32_t frame)
 {
-    uint32_t id = find_or_add(&catalog->stack_ids, caller, frame, catalog->stacks.count);
+    uint32_t *first = vec_at(&catalog->first_callees, caller);
+    uint32_t id;
 
+    if (!*first)
+        id = *first = (uint32_t)catalog->stacks.count;
+    else if (catalog->stacks.items[*first].frame == frame)
+        id = *first;
+    else
+        id = find_or_add(&catalog->stack_ids, caller, frame, catalog->stacks.count);
     if (id == catalog->stacks.count)
         vec_push(&catalog->stacks, (struct stack){caller, frame});
     return id;
@@ -101,6 +109,7 @@ void catalog_forget_stacks(struct catalog *catalog)
 {
     catalog->frames.count = 1;
     catalog->stacks.count = 1;
+    catalog->first_callees.count = 0;
     map_free(&catalog->frame_ids);
     map_free(&catalog->stack_ids);
 }

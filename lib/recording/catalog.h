@@ -77,6 +77,9 @@ struct catalog {
 
     struct map library_ids;
     struct map frame_ids;
+    /* Most stacks have one callee at most. The first of each is here, by its caller's id, and the
+     * rest are in the map. */
+    u32_vec first_callees;
     struct map stack_ids;
     struct redaction *redaction; /* NULL unless recording_redact() has rewritten the strings */
 };
