@@ -147,7 +147,7 @@ void record_plan_parse(struct record_plan *plan, int argc, char **argv)
         .pid = (pid_t)MAX(settings.pid, 0),
         .trace = {modes[settings.trace], plan->trace_only.items, settings.trace_min,
                   settings.trace_gate},
-        .trace_is_optional = settings.trace == CHOICE_AUTO,
+        .trace_is_automatic = settings.trace == CHOICE_AUTO,
         .duration = MAX(settings.duration, 0),
         .paused = settings.paused,
         .with_scripts = settings.js,

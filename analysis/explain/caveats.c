@@ -1,4 +1,5 @@
 /* Says why a part of a call is unknown, inferred or not to be trusted. */
+#include "analysis/model/caveats.h"
 #include "analysis/explain/explainer.h"
 #include "analysis/model/census.h"
 #include "analysis/model/timeline.h"
@@ -95,6 +96,16 @@ static void add_if(struct explanation *explanation, bool applies, const char *te
         vec_push(&explanation->caveats, memory_format("%s", text));
 }
 
+static bool lacks_samples(const struct model *model, const struct path *path)
+{
+    int64_t unseen = 0;
+
+    vec_each (step, &path->steps)
+        unseen += step->state == STEP_RUNNING && !step->stack ? step->duration : 0;
+    return unseen > MAX(path->duration / NOTABLE_DIVISOR, model->recording->info.sample_interval) &&
+           caveats_lack_samples(model, path->start, path->start + path->duration);
+}
+
 static void add_outside_caveats(const struct model *model, struct explanation *explanation)
 {
     const struct window *call = model_window(model, explanation->call);
@@ -142,5 +153,7 @@ void explanation_add_caveats(const struct explainer *explainer, struct explanati
            "'ipcprof explain --call ID' explains any one in full");
     add_if(explanation, model_is_stretched(model, message),
            "software tracing stretched these times: they show proportions, not latency");
+    add_if(explanation, lacks_samples(model, &explanation->path),
+           "samples were suspended or lost during this call, so some running time has no stack");
     add_outside_caveats(model, explanation);
 }

@@ -2,6 +2,7 @@
 #include <sched.h>
 
 #include "analysis/explain/explainer.h"
+#include "analysis/model/caveats.h"
 #include "analysis/model/frames.h"
 #include "analysis/model/scheduling.h"
 #include "analysis/model/timeline.h"
@@ -169,7 +170,9 @@ static void add_running(sentence *text, const struct model *model, const struct 
     else if (!is_starved && model->recording->info.sample_interval &&
              !(catalog_process_of(model->catalog, culprit->thread)->flags & PROCESS_POLLED) &&
              ran > 4 * model->recording->info.sample_interval)
-        sentence_add(text, ", mostly in the kernel");
+        sentence_add(text, caveats_lack_samples(model, path->start, path->start + path->duration)
+                               ? ", mostly unsampled"
+                               : ", mostly in the kernel");
 }
 
 /* What a blocked step was waiting for, where that is no recorded thread. */

@@ -205,6 +205,17 @@ static void add_stored(caveat_list *caveats, const struct model *model)
     map_free(&ids);
 }
 
+bool caveats_lack_samples(const struct model *model, int64_t start, int64_t end)
+{
+    vec_each (stored, &model->recording->caveats) {
+        if ((stored->kind == STORED_CAVEAT_UNSAMPLED ||
+             stored->kind == STORED_CAVEAT_LOST_SAMPLES) &&
+            stored->start < end && stored->end > start)
+            return true;
+    }
+    return false;
+}
+
 static char *describe_peers(const struct model *model, const struct census *counts)
 {
     sentence text = {0};

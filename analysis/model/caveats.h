@@ -42,5 +42,8 @@ typedef VEC(struct caveat) caveat_list;
 caveat_list caveats_collect(const struct model *model);
 void caveats_free(caveat_list *caveats);
 
+/* Whether samples were lost or suspended at some time in a stretch. Reads every stored caveat. */
+bool caveats_lack_samples(const struct model *model, int64_t start, int64_t end);
+
 /* As JSON gives it, such as "lost_events". */
 const char *caveat_kind_name(enum caveat_kind kind);

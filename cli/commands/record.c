@@ -76,7 +76,7 @@ static bool start(struct recording_run *run, int *status, struct error *error)
     if (!run->capture || !destination_open(&run->destination, &run->plan.destination, error) ||
         !open_control(run, error) || !threads_can_start(1, error))
         return false;
-    if (options->command && options->trace_is_optional && pt_device_present())
+    if (options->command && options->trace_is_automatic && pt_device_present())
         command_say("this machine has Intel PT: --trace=pt shows every call inside windows");
     return capture_launch(run->capture, status, error);
 }

@@ -141,7 +141,7 @@ void blocked_read_due(struct tasks *tasks)
             read_stack(tasks, thread);
     }
     if (oldest_call_age >= SLOW_WINDOW || bystanders > MAX_BYSTANDERS_A_PASS)
-        tasks_hurry(tasks);
+        tasks_hurry_once(tasks);
 }
 
 bool blocked_is_over(const struct live_thread *thread)

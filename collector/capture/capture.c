@@ -7,6 +7,7 @@
 #include "collector/capture/looks.h"
 #include "collector/capture/running.h"
 #include "collector/capture/session.h"
+#include "collector/capture/survey.h"
 
 enum {
     /* --trace=off asks for the least disturbance. */
@@ -215,6 +216,8 @@ bool capture_step(struct capture *capture)
         duration && feed->now.time - capture->begun >= duration && !capture->launch.exited;
     if (capture->stopping || capture->launch.exited)
         return false;
+    if (!capture_is_paused(capture))
+        storms_watch(&capture->storms);
     if (!capture->agents.behind && !capture_is_paused(capture)) {
         if (capture->polls.is_fresh)
             running_read_due(&capture->tasks, &capture->census);
@@ -304,10 +307,12 @@ bool capture_finish(struct capture *capture, struct error *error)
     struct feed *feed = &capture->feed;
 
     running_finish(&capture->tasks);
+    storms_resume_sampling(&capture->storms);
     if (capture->launch.exited && !capture->stopping && capture->options->command)
         name_survivors(capture);
     if (!capture_is_paused(capture)) {
         looks_take(&capture->objects, true);
+        survey_finish(&capture->objects);
         blocked_read_all(&capture->tasks);
     }
     take_the_rest(capture);
@@ -365,6 +370,7 @@ void capture_set_paused(struct capture *capture, bool paused)
         pause_tracer(&capture->windows, false);
     }
     agents_set_switches(agents, !paused);
+    storms_resume_sampling(&capture->storms);
     if (capture->perf)
         perf_events_set_paused(capture->perf, paused);
     if (paused) {

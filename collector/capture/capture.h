@@ -34,8 +34,9 @@ struct capture_options {
     char *const *command; /* ends in NULL; or is NULL */
     pid_t pid;            /* then, the process to attach to */
     struct trace_options trace;
-    bool trace_is_optional; /* without perf events, poll rather than fail */
-    int64_t duration;       /* 0 for no limit */
+    /* Without perf events, poll rather than fail; with them, suspend the samples in storms. */
+    bool trace_is_automatic;
+    int64_t duration; /* 0 for no limit */
     bool paused;
     bool with_scripts; /* and so with sites, URLs and other text of a page */
 

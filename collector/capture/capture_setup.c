@@ -69,6 +69,7 @@ static struct capture *allocate(const struct capture_options *options)
     capture->polls.due = INT64_MIN;
     capture->tasks.feed = &capture->feed;
     capture->objects.tasks = capture->census.tasks = capture->polls.tasks = &capture->tasks;
+    capture->storms.tasks = &capture->tasks;
     capture->attachment = (struct attachment){&capture->census, .warn = options->warn};
     capture->windows = (struct windows){.feed = &capture->feed, .options = options};
     capture->agents = (struct agents){
@@ -120,9 +121,10 @@ static bool open_perf_events(struct capture *capture, struct error *error)
                                      tracer ? tracer->locked_memory_share : 0, error);
     capture->tasks.kernel_reports = capture->perf;
     capture->census.perf = capture->perf;
+    capture->storms.perf = capture->options->trace_is_automatic ? capture->perf : NULL;
     if (capture->perf)
         return true;
-    if (!tracer && !capture->options->trace_is_optional)
+    if (!tracer && !capture->options->trace_is_automatic)
         return error_set(error, "cannot sample: %s; or use --trace=off", error->text);
     if (tracer || !polls_are_possible()) {
         error_format(error, "recording markers without samples or context switches: %s",

@@ -92,9 +92,11 @@ static bool take_event(struct agents *agents, struct live_thread *thread, struct
         if (!agents->tasks->kernel_reports && thread->ids.tid != thread->ids.pid)
             tasks_set_thread_end(agents->tasks, thread, event->time);
         return false;
+    case EVENT_STACK:
+        thread->sent_stack = true;
+        return true;
     case EVENT_CAVEAT:
     case EVENT_CONNECTION:
-    case EVENT_STACK:
     case EVENT_STACK_DATA:
         return true;
     default:
@@ -110,8 +112,8 @@ static bool take_event(struct agents *agents, struct live_thread *thread, struct
     }
     if (tasks_is_polled(thread->process))
         polled_take_event(thread, event->kind, event->time, event->time);
-    if (thread->windows.count && event->time - vec_last(&thread->windows)->start >= SLOW_WINDOW)
-        tasks_hurry(agents->tasks);
+    if (event->time >= thread->look.last_brief_end)
+        tasks_hurry_for_window(agents->tasks, thread);
     windows_take_event(agents->windows, thread, event, MIN(ticks, agents->feed->now.ticks));
     return true;
 }

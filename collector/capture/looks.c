@@ -13,7 +13,7 @@ enum {
 };
 
 #define LONG_WAIT (10 * MILLISECOND)
-#define STANDING_INTERVAL (250 * MILLISECOND)
+#define PRIORITY_INTERVAL (250 * MILLISECOND)
 #define RESTATE_INTERVAL SECOND
 #define REPORT_DELAY (500 * MICROSECOND)
 #define NEVER INT64_MAX
@@ -31,29 +31,42 @@ static void read_delay(struct objects *objects, struct live_thread *thread)
                                               .value = times.waited});
 }
 
-static void read_standing(struct objects *objects, struct live_thread *thread)
+static void read_priority(struct objects *objects, struct live_thread *thread)
 {
     struct thread_look *look = &thread->look;
-    struct proc_standing standing;
-    bool found = proc_thread_standing(&thread->files, &standing);
-    struct wait_event event = {.time = feed_time(objects->tasks->feed),
-                               .thread = thread->ids.thread};
+    struct proc_priority priority;
+    int64_t now = look->priority_read = feed_time(objects->tasks->feed);
 
-    look->standing_read = event.time;
-    if (!found)
+    if (!proc_thread_priority(&thread->files, &priority) ||
+        (look->priority_stated && now - look->priority_stated < RESTATE_INTERVAL &&
+         priority.nice == look->priority.nice && priority.policy == look->priority.policy))
         return;
-    if (standing.is_stopped) {
-        event.kind = WAIT_EVENT_STOPPED;
-        objects_emit(objects, event);
+    look->priority_stated = now;
+    look->priority = priority;
+    objects_emit(objects, (struct wait_event){.kind = WAIT_EVENT_PRIORITY,
+                                              .time = now,
+                                              .thread = thread->ids.thread,
+                                              .object = (uint64_t)priority.policy,
+                                              .value = priority.nice});
+}
+
+/* Signals and debuggers stop all of a process's threads within moments. */
+static bool may_be_stopped(const struct live_thread *thread)
+{
+    return thread->process->last_turn < thread->state_since + LONG_WAIT / 2 ||
+           thread->look.call.number < 0;
+}
+
+static void read_stop(struct objects *objects, struct live_thread *thread)
+{
+    struct proc_standing standing;
+
+    if (may_be_stopped(thread) && proc_thread_standing(&thread->files, &standing) &&
+        standing.is_stopped) {
+        objects_emit(objects, (struct wait_event){.kind = WAIT_EVENT_STOPPED,
+                                                  .time = feed_time(objects->tasks->feed),
+                                                  .thread = thread->ids.thread});
     }
-    if (look->priority_stated && event.time - look->priority_stated < RESTATE_INTERVAL &&
-        standing.nice == look->nice && standing.policy == look->policy)
-        return;
-    look->priority_stated = event.time;
-    event.kind = WAIT_EVENT_PRIORITY;
-    event.value = look->nice = standing.nice;
-    event.object = (uint64_t)(look->policy = standing.policy);
-    objects_emit(objects, event);
 }
 
 /* Returns how old the wait must be for the next look. */
@@ -110,19 +123,21 @@ static bool look_at_blocked(struct objects *objects, struct live_thread *thread,
         read_delay(objects, thread);
     look->awaits_delay = true;
     look->next_age = read_call(objects, thread, is_last ? MAX(age, LONG_WAIT) : age);
-    if (age >= LONG_WAIT && look->standing_read < thread->state_since + LONG_WAIT)
-        read_standing(objects, thread);
+    if (age >= LONG_WAIT && look->priority_read < thread->state_since + LONG_WAIT) {
+        read_stop(objects, thread);
+        read_priority(objects, thread);
+    }
     return true;
 }
 
 /* Programs set their priorities as they start, so a young thread's is read more often. */
-static bool is_standing_due(const struct live_thread *thread, int64_t now)
+static bool is_priority_due(const struct live_thread *thread, int64_t now)
 {
-    int64_t read = thread->look.standing_read;
+    int64_t read = thread->look.priority_read;
 
     if (thread->state == THREAD_BLOCKED && thread->state_since < read)
         return false;
-    return now - read >= MIN(2 * (read - thread->entry.start), STANDING_INTERVAL) &&
+    return now - read >= MIN(2 * (read - thread->entry.start), PRIORITY_INTERVAL) &&
            now - thread->entry.start >= LOOK_EARLIEST;
 }
 
@@ -139,20 +154,23 @@ static size_t look_at(struct objects *objects, struct live_thread *thread, bool 
         return 0;
     if (thread->state == THREAD_BLOCKED && look_at_blocked(objects, thread, is_last))
         return 1;
-    if (!is_standing_due(thread, objects->tasks->feed->now.time))
+    if (!is_priority_due(thread, objects->tasks->feed->now.time))
         return 0;
-    read_standing(objects, thread);
+    read_priority(objects, thread);
     return 1;
 }
 
 /* A brief wait that its agent does not report is known only by a look. */
-static void account_for_brief_wait(struct tasks *tasks, struct thread_look *look)
+static void account_for_brief_wait(struct tasks *tasks, struct live_thread *thread)
 {
+    struct thread_look *look = &thread->look;
+
+    tasks_hurry_for_window(tasks, thread);
     if (!look->brief_end || (look->reported < look->brief_end &&
                              tasks->feed->now.time - look->brief_end < REPORT_DELAY))
         return;
     if (look->reported < look->brief_end)
-        tasks_hurry(tasks);
+        tasks_note_unreported_wait(tasks, thread);
     look->brief_end = 0;
 }
 
@@ -167,12 +185,12 @@ void looks_take(struct objects *objects, bool is_last)
     size_t looks = 0;
 
     vec_each (thread, &tasks->restless) {
-        account_for_brief_wait(tasks, &(*thread)->look);
+        account_for_brief_wait(tasks, *thread);
         if (can_be_looked_at(*thread))
             looks += look_at(objects, *thread, is_last || looks < MAX_LOOKS_A_PASS, is_last);
     }
     if (looks >= MAX_LOOKS_A_PASS)
-        tasks_hurry(tasks);
+        tasks_hurry_once(tasks);
 }
 
 bool looks_are_over(const struct live_thread *thread)
@@ -181,6 +199,6 @@ bool looks_are_over(const struct live_thread *thread)
 
     return !can_be_looked_at(thread) ||
            (thread->state == THREAD_BLOCKED && look->noticed == thread->state_since &&
-            look->next_age == NEVER && look->standing_read > thread->state_since &&
+            look->next_age == NEVER && look->priority_read > thread->state_since &&
             !look->brief_end);
 }

@@ -31,9 +31,12 @@ int64_t objects_begin_work(const struct objects *objects)
     return objects->allowance > 0 ? proc_own_cpu_time() : 0;
 }
 
-void objects_end_work(struct objects *objects, int64_t begun)
+int64_t objects_end_work(struct objects *objects, int64_t begun)
 {
-    objects->allowance -= proc_own_cpu_time() - begun;
+    int64_t took = proc_own_cpu_time() - begun;
+
+    objects->allowance -= took;
+    return took;
 }
 
 void objects_free(struct objects *objects)
@@ -82,7 +85,7 @@ static void take_peer(struct objects *objects, struct known_object *known,
     known->address = strtab_intern(&objects->tasks->feed->strings, peer->address);
     announce(objects, known);
     if (known->peer && known->wanted_ends)
-        objects->survey.due = now_of(objects);
+        survey_plan(&objects->survey, known, now_of(objects));
 }
 
 static void find_peers(struct objects *objects)
@@ -160,7 +163,6 @@ void objects_await(struct objects *objects, const struct wait_event *event, bool
         return;
 
     struct known_object *known = use(objects, event);
-    struct survey *survey = &objects->survey;
 
     if (!known || (known->type == OBJECT_SOCKET && known->is_settled && !known->peer))
         return;
@@ -176,7 +178,8 @@ void objects_await(struct objects *objects, const struct wait_event *event, bool
     known->is_long_awaited |= is_long;
     known->is_awaited_alone |= is_long && !(event->flags & ACCESS_POLLED);
     known->wanted_ends |= event->flags & ACCESS_FOR_ROOM ? R_OK : W_OK;
-    survey->due = survey->due ? MIN(survey->due, due) : due;
+    known->is_urgent |= !(event->flags & ACCESS_POLLED) || objects->attachment;
+    survey_plan(&objects->survey, known, due);
 }
 
 static void sweep(struct objects *objects)

@@ -30,6 +30,7 @@ struct known_object {
     bool is_queued;
     bool is_long_awaited;
     bool is_awaited_alone; /* for long, and not in a poll */
+    bool is_urgent;        /* it has been awaited other than by an event loop */
     bool sought_outside;
 };
 
@@ -39,7 +40,9 @@ struct survey {
     VEC(struct quarry) quarries;
     VEC(pid_t) pids; /* still to be searched */
     bool is_outside;
-    int64_t due; /* when the next is to start, or 0 */
+    int64_t due;   /* when the next is to start, or 0 */
+    int64_t begun; /* when the last did */
+    int64_t cost;  /* its CPU time inside the recording */
 };
 
 struct objects {
@@ -80,9 +83,10 @@ void objects_identify_memory(struct objects *objects, const struct live_thread *
  * wait does it look outside the recording. */
 void objects_await(struct objects *objects, const struct wait_event *event, bool is_long);
 
-/* Work between these two is charged to the allowance. The first gives 0 if that is used up. */
+/* Work between these two is charged to the allowance. The first gives 0 if that is used up,
+ * and the second the work's CPU time. */
 int64_t objects_begin_work(const struct objects *objects);
-void objects_end_work(struct objects *objects, int64_t begun);
+int64_t objects_end_work(struct objects *objects, int64_t begun);
 
 static inline void objects_emit(const struct objects *objects, struct wait_event event)
 {

@@ -132,12 +132,12 @@ static int follow(void *state, pid_t pid, pid_t tid)
     return 0;
 }
 
-static void set_paused(void *state, bool paused)
+static void set_sampling(void *state, bool on)
 {
     const struct cpus *cpus = state;
 
     vec_each (source, &cpus->sources)
-        perf_source_set_paused(source, paused);
+        perf_source_set_sampling(source, on);
 }
 
 /* A thread's birth and its exit may be in the buffers of two CPUs, so births go first. */
@@ -165,4 +165,4 @@ static void read_rings(void *state, int64_t until, bool keep_samples, struct bat
     note_lives(cpus, records);
 }
 
-const struct perf_scheme perf_by_cpu = {create, destroy, follow, set_paused, read_rings};
+const struct perf_scheme perf_by_cpu = {create, destroy, follow, set_sampling, read_rings};

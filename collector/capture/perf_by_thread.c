@@ -171,12 +171,12 @@ static int follow(void *state, pid_t pid, pid_t tid)
     return attach(threads, pid, tid);
 }
 
-static void set_paused(void *state, bool paused)
+static void set_sampling(void *state, bool on)
 {
     const struct threads *threads = state;
 
     vec_each (thread, &threads->followed)
-        perf_source_set_paused(&thread->source, paused);
+        perf_source_set_sampling(&thread->source, on);
 }
 
 /* One pass's catching up. */
@@ -361,4 +361,4 @@ static void read_rings(void *state, int64_t until, bool keep_samples, struct bat
     }
 }
 
-const struct perf_scheme perf_by_thread = {create, destroy, follow, set_paused, read_rings};
+const struct perf_scheme perf_by_thread = {create, destroy, follow, set_sampling, read_rings};

@@ -16,7 +16,7 @@ struct perf_events {
     const struct perf_scheme *scheme;
     void *state;
     struct perf_settings settings;
-    int64_t paused_at;
+    int64_t paused_at; /* or INT64_MAX */
 };
 
 /* The memory that this user may lock, if no other profiler holds any. */
@@ -78,7 +78,8 @@ struct perf_events *perf_events_open(pid_t pid, bool paused, unsigned spared_per
     struct perf_events *events = memory_new(1, sizeof(*events));
 
     events->scheme = scheme;
-    events->settings = (struct perf_settings){.paused = paused, .awaits_exec = true};
+    events->settings = (struct perf_settings){.is_sampling = !paused, .awaits_exec = true};
+    events->paused_at = paused ? 0 : INT64_MAX;
 
     int failure =
         scheme->create(&events->state, &events->settings, lockable_memory(), spared_percent);
@@ -111,11 +112,16 @@ bool perf_events_are_inherited(const struct perf_events *events)
     return events->scheme == &perf_by_cpu;
 }
 
+void perf_events_set_sampling(struct perf_events *events, bool on)
+{
+    events->settings.is_sampling = on;
+    events->scheme->set_sampling(events->state, on);
+}
+
 void perf_events_set_paused(struct perf_events *events, bool paused)
 {
-    events->settings.paused = paused;
-    events->paused_at = monotonic_now();
-    events->scheme->set_paused(events->state, paused);
+    events->paused_at = paused ? monotonic_now() : INT64_MAX;
+    perf_events_set_sampling(events, !paused);
 }
 
 static void drop_switches(kernel_records *records, int64_t from)
@@ -140,7 +146,7 @@ void perf_events_read(struct perf_events *events, int64_t until, bool keep_sampl
 {
     records->count = 0;
     events->scheme->read(events->state, until, keep_samples, batch, records);
-    if (events->settings.paused)
+    if (events->paused_at != INT64_MAX)
         drop_switches(records, events->paused_at);
     vec_sort(records, compare_records);
 }

@@ -67,6 +67,9 @@ bool perf_events_are_inherited(const struct perf_events *events);
 /* Stops or restarts the samples and the switches. */
 void perf_events_set_paused(struct perf_events *events, bool paused);
 
+/* Stops or restarts the samples alone, outside a pause. */
+void perf_events_set_sampling(struct perf_events *events, bool on);
+
 /* Replaces `records` with those up to the time `until`, in order. What they point to is allocated
  * in `batch`. Without `keep_samples`, samples are given as lost. */
 void perf_events_read(struct perf_events *events, int64_t until, bool keep_samples,

@@ -16,7 +16,7 @@ struct perf_scheme {
                   unsigned spared_percent);
     void (*destroy)(void *state);
     int (*follow)(void *state, pid_t pid, pid_t tid);
-    void (*set_paused)(void *state, bool paused);
+    void (*set_sampling)(void *state, bool on);
 
     /* As perf_events_read(), but in no order. */
     void (*read)(void *state, int64_t until, bool keep_samples, struct batch *batch,

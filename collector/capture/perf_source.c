@@ -25,7 +25,7 @@ static struct perf_event_attr describe(enum perf_role role, int cpu,
     struct perf_event_attr attr = silent;
 
     attr.inherit = cpu != PERF_ANY_CPU;
-    attr.enable_on_exec = settings->awaits_exec && (role == PERF_RECORDS || !settings->paused);
+    attr.enable_on_exec = settings->awaits_exec && (role == PERF_RECORDS || settings->is_sampling);
     if (role == PERF_RECORDS) {
         attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.context_switch = 1;
     } else {
@@ -82,11 +82,11 @@ void perf_source_start(const struct perf_source *source, const struct perf_setti
     if (settings->awaits_exec)
         return;
     ioctl(source->fds[PERF_RECORDS], PERF_EVENT_IOC_ENABLE, 0);
-    if (!settings->paused)
-        perf_source_set_paused(source, false);
+    if (settings->is_sampling)
+        perf_source_set_sampling(source, true);
 }
 
-void perf_source_set_paused(const struct perf_source *source, bool paused)
+void perf_source_set_sampling(const struct perf_source *source, bool on)
 {
-    ioctl(source->fds[PERF_SAMPLES], paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+    ioctl(source->fds[PERF_SAMPLES], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }

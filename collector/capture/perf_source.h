@@ -16,7 +16,7 @@ enum {
 
 struct perf_settings {
     uint32_t stack_size; /* that a sample copies */
-    bool paused;
+    bool is_sampling;
     bool awaits_exec; /* the events start at the thread's next exec, and not at once */
 };
 
@@ -37,5 +37,5 @@ void perf_source_close(struct perf_source *source);
 /* Once they have their buffers. */
 void perf_source_start(const struct perf_source *source, const struct perf_settings *settings);
 
-/* Of the samples. Switches go on, as they share an event with what must not be missed. */
-void perf_source_set_paused(const struct perf_source *source, bool paused);
+/* Switches go on regardless, as they share an event with what must not be missed. */
+void perf_source_set_sampling(const struct perf_source *source, bool on);

@@ -7,6 +7,7 @@
 #include "collector/capture/objects.h"
 #include "collector/capture/polls.h"
 #include "collector/capture/recorder_thread.h"
+#include "collector/capture/storms.h"
 
 struct capture {
     struct tracer_host host; /* first, so that its callbacks can find the capture */
@@ -26,6 +27,7 @@ struct capture {
     struct windows windows;
     struct objects objects;
     struct agents agents;
+    struct storms storms;
     struct recorder *recorder;
 
     int64_t begun;     /* when the attaching was done, from which the duration counts; or 0 */

@@ -7,9 +7,12 @@
 
 enum {
     MAX_DESCRIPTORS = 4096, /* of one process */
+    /* For event loops, surveys that take more than a step lie so many times that excess apart. */
+    REST_FACTOR = 400,
 };
 
 #define STEP (300 * MICROSECOND)
+#define LONGEST_REST (500 * MILLISECOND)
 
 /* An object whose holders are sought, for the sake of one that a thread is blocked on. */
 struct quarry {
@@ -123,7 +126,8 @@ static void begin(struct objects *objects)
 {
     struct survey *survey = &objects->survey;
 
-    survey->due = 0;
+    survey->due = survey->cost = 0;
+    survey->begun = objects->tasks->feed->now.time;
     survey->is_outside = false;
     map_each (entry, &objects->known) {
         struct known_object *known = (void *)(uintptr_t)entry->value;
@@ -192,16 +196,38 @@ static void step(struct objects *objects)
     }
 }
 
-void survey_go_on(struct objects *objects)
+void survey_plan(struct survey *survey, const struct known_object *known, int64_t due)
 {
-    const struct survey *survey = &objects->survey;
-    int64_t now = objects->tasks->feed->now.time;
-    int64_t floor = objects->allowance - STEP;
+    if (!known->is_urgent)
+        due = MAX(due, survey->begun + MIN((survey->cost - STEP) * REST_FACTOR, LONGEST_REST));
+    survey->due = survey->due ? MIN(survey->due, due) : due;
+}
+
+/* With those that are due by `now`, until the allowance is down to `floor`. */
+static void go_on(struct objects *objects, int64_t now, int64_t floor)
+{
+    struct survey *survey = &objects->survey;
     int64_t begun;
 
     while ((survey->quarries.count || (survey->due && survey->due <= now)) &&
            objects->allowance > floor && (begun = objects_begin_work(objects))) {
         step(objects);
-        objects_end_work(objects, begun);
+
+        int64_t took = objects_end_work(objects, begun);
+
+        survey->cost += survey->is_outside ? 0 : took;
     }
+}
+
+void survey_go_on(struct objects *objects)
+{
+    go_on(objects, objects->tasks->feed->now.time, objects->allowance - STEP);
+    /* Analysis takes the holders that are seen within a few milliseconds for one survey's. */
+    if (objects->survey.pids.count && !objects->survey.is_outside && objects->allowance > 0)
+        tasks_hurry_once(objects->tasks);
+}
+
+void survey_finish(struct objects *objects)
+{
+    go_on(objects, INT64_MAX, 0);
 }

@@ -155,6 +155,8 @@ void tasks_take_record(struct tasks *tasks, const struct kernel_record *record)
             tasks_set_state(tasks, thread, record->state, record->time, record->cpu);
         break;
     default:
+        if (thread->state == THREAD_UNKNOWN) /* it has run since before any switch was seen */
+            tasks->turns.last_long = record->time;
         tasks_add_stack(
             tasks, thread, record->copy,
             (struct sample){record->time, .syscall = SYSCALL_NONE, .state = THREAD_RUNNING});

@@ -3,9 +3,11 @@
 enum {
     /* Above every real tid. */
     FIRST_UNPLACED_TID = 1 << 22,
+    /* Of the waits that are long enough for a look, one in so many may be brief and unreported. */
+    RARE_WAITS = 16,
+    MOST_WAIT_CREDIT = 4 * RARE_WAITS,
 };
 
-#define HURRY_SPAN (100 * MILLISECOND)
 #define YOUTH (10 * MILLISECOND)
 /* Shorter waits get no look even in a hurry, and longer ones get theirs without. But a process with
  * no agent is known only by looks, so none of its waits may go by. */
@@ -197,6 +199,18 @@ void tasks_hurry(struct tasks *tasks)
     tasks->hurried_until = tasks->feed->now.time + HURRY_SPAN;
 }
 
+void tasks_hurry_once(struct tasks *tasks)
+{
+    tasks->hurried_until = MAX(tasks->hurried_until, tasks->feed->now.time + 1);
+}
+
+void tasks_note_unreported_wait(struct tasks *tasks, const struct live_thread *thread)
+{
+    if (tasks->wait_credit < RARE_WAITS || !thread->process->agent)
+        tasks_hurry(tasks);
+    tasks->wait_credit = MAX(tasks->wait_credit - RARE_WAITS, 0);
+}
+
 void tasks_forget_states(struct tasks *tasks, struct live_process *process)
 {
     vec_each (thread, &process->threads) {
@@ -205,14 +219,38 @@ void tasks_forget_states(struct tasks *tasks, struct live_process *process)
     }
 }
 
-void tasks_set_state(struct tasks *tasks, struct live_thread *thread, enum thread_state state,
-                     int64_t time, uint16_t cpu)
+static void end_sleep(struct tasks *tasks, struct live_thread *thread, int64_t time)
 {
     int64_t length = time - thread->state_since;
 
-    if (thread->state == THREAD_BLOCKED && length >= BRIEF_WAIT_LEAST &&
-        (length <= BRIEF_WAIT_MOST || !thread->process->agent) && !thread->look.brief_end)
+    thread->ran = 0;
+    if (length < BRIEF_WAIT_LEAST)
+        return;
+    tasks->wait_credit = MIN(tasks->wait_credit + 1, MOST_WAIT_CREDIT);
+    if (length <= BRIEF_WAIT_MOST)
+        thread->look.last_brief_end = time;
+    if ((length <= BRIEF_WAIT_MOST || !thread->process->agent) && !thread->look.brief_end)
         thread->look.brief_end = time;
+}
+
+static void end_turn(struct turns *turns, struct live_thread *thread, int64_t time)
+{
+    turns->count++;
+    turns->time += time - thread->state_since;
+    thread->ran += time - thread->state_since;
+    if (thread->ran >= LONG_RUN)
+        turns->last_long = time;
+}
+
+void tasks_set_state(struct tasks *tasks, struct live_thread *thread, enum thread_state state,
+                     int64_t time, uint16_t cpu)
+{
+    if (thread->state == THREAD_BLOCKED)
+        end_sleep(tasks, thread, time);
+    else if (thread->state == THREAD_RUNNING)
+        end_turn(&tasks->turns, thread, time);
+    if (state == THREAD_RUNNING)
+        thread->process->last_turn = time;
     tasks_stir(tasks, thread);
     thread->state = state;
     thread->state_since = time;

@@ -11,8 +11,11 @@
 /* Between two passes of the draining thread; see tasks_hurry(). */
 #define HURRIED_PASS MILLISECOND
 #define UNHURRIED_PASS (4 * MILLISECOND)
+#define HURRY_SPAN (100 * MILLISECOND)
 /* Hurried passes read the stack of a thread that is blocked in a window so long. */
 #define SLOW_WINDOW (2 * MILLISECOND)
+/* CPU time between two sleeps that is sure to be sampled. */
+#define LONG_RUN SAMPLE_INTERVAL
 
 struct open_window {
     uint64_t channel;
@@ -24,6 +27,7 @@ struct open_window {
     uint8_t kind; /* of the event that opened it */
     uint8_t framework;
     bool inferred;
+    bool has_stack; /* from its tap */
 };
 
 /* What looks.c has seen of a thread. Times are 0 for never. */
@@ -33,10 +37,10 @@ struct thread_look {
     int64_t reported;         /* the end of the last such wait that its agent told of */
     unsigned reported_streak; /* how many in a row it did */
     int64_t brief_end; /* of a wait that an unhurried pass may miss, until it is accounted for */
-    int64_t standing_read;
+    int64_t last_brief_end;
+    int64_t priority_read;
     int64_t priority_stated;
-    int nice;
-    int policy;
+    struct proc_priority priority;
     bool awaits_delay;  /* to be read again once that stretch is over */
     bool reports_polls; /* through its agent */
     struct proc_call call;
@@ -51,11 +55,13 @@ struct live_thread {
     bool speaks; /* it has, or had, a ring */
     bool traced; /* the tracer has heard of it, and not yet of its end */
     bool is_restless;
+    bool sent_stack; /* for the call that it is about to begin */
     int64_t last_event;
     VEC(struct open_window) windows;
 
     enum thread_state state;
     int64_t state_since;
+    int64_t ran;        /* in the turns on a CPU that have ended since it last slept */
     int64_t stack_time; /* when its stack was last read from outside */
     uint64_t stack_end; /* 0 if it has not been asked for */
     struct proc_thread files;
@@ -77,11 +83,19 @@ struct live_process {
     VEC(struct live_thread *) threads;
     VEC(struct program) programs;
     size_t running_threads;
+    int64_t last_turn;   /* when one of them last came to a CPU */
     struct agent *agent; /* its agent, or NULL */
     bool gone;           /* its pid is free, or another's */
     bool unreadable;     /* the kernel will not show its stacks */
     bool is_peer;        /* it is followed only because the program waits for it */
     struct polled_process polled;
+};
+
+/* The turns on a CPU that have ended so far. */
+struct turns {
+    int64_t count;
+    int64_t time;
+    int64_t last_long; /* the end of the last that was part of a LONG_RUN */
 };
 
 struct tasks {
@@ -94,6 +108,8 @@ struct tasks {
     VEC(struct live_process *) processes;
     VEC(struct live_thread *) restless; /* those that may need a look; most threads only sleep */
     int64_t hurried_until;
+    int wait_credit; /* recent waits that were not brief and unreported, less those that were */
+    struct turns turns;
     struct map by_pid;
     struct map by_tid;
     struct agentless agentless;
@@ -154,6 +170,20 @@ static inline void tasks_stir(struct tasks *tasks, struct live_thread *thread)
 
 /* Something was seen that only frequent passes see well, and more of its kind may follow. */
 void tasks_hurry(struct tasks *tasks);
+
+/* For the next pass only. */
+void tasks_hurry_once(struct tasks *tasks);
+
+/* A brief wait was seen only from outside. Passes hurry unless such waits are rare among all. */
+void tasks_note_unreported_wait(struct tasks *tasks, const struct live_thread *thread);
+
+/* Hurries if the thread has slept briefly in its innermost window, where a stack is wanted. */
+static inline void tasks_hurry_for_window(struct tasks *tasks, const struct live_thread *thread)
+{
+    if (thread->windows.count && !vec_last(&thread->windows)->has_stack &&
+        vec_last(&thread->windows)->start < thread->look.last_brief_end)
+        tasks->hurried_until = MAX(tasks->hurried_until, thread->look.last_brief_end + HURRY_SPAN);
+}
 
 /* After a gap in what the kernel told. */
 void tasks_forget_states(struct tasks *tasks, struct live_process *process);

@@ -101,7 +101,9 @@ static void open_window(struct windows *windows, struct live_thread *thread,
                                    .kind = event->kind,
                                    .framework = event->framework,
                                    .inferred = event->flags & EVENT_INFERRED,
+                                   .has_stack = thread->sent_stack,
                                });
+    thread->sent_stack = false;
     if (windows->tracer && windows->tracer->window_begin) {
         struct traced_window traced = for_tracer(windows, thread, vec_last(&thread->windows));
 

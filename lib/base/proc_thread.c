@@ -3,9 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,9 +18,7 @@
 enum {
     STAT_STATE = 3,
     STAT_FLAGS = 9,
-    STAT_NICE = 19,
     STAT_CPU = 39,
-    STAT_POLICY = 41,
 };
 
 enum {
@@ -134,16 +135,22 @@ bool proc_thread_standing(struct proc_thread *thread, struct proc_standing *stan
         }
         if (field == STAT_FLAGS)
             standing->has_called_exec = !(strtoul(at, NULL, 10) & FLAG_ONLY_FORKED);
-        if (field == STAT_CPU)
+        if (field == STAT_CPU) {
             standing->cpu = (int)strtol(at, NULL, 10);
-        if (field == STAT_NICE)
-            standing->nice = (int)strtol(at, NULL, 10);
-        if (field == STAT_POLICY) {
-            standing->policy = (int)strtol(at, NULL, 10);
             return true;
         }
     }
     return false;
+}
+
+/* These two calls take a tenth of the time that /proc does. */
+bool proc_thread_priority(const struct proc_thread *thread, struct proc_priority *priority)
+{
+    long weight = syscall(SYS_getpriority, PRIO_PROCESS, thread->tid);
+    long policy = syscall(SYS_sched_getscheduler, thread->tid);
+
+    *priority = (struct proc_priority){NZERO - (int)weight, (int)policy & ~SCHED_RESET_ON_FORK};
+    return weight > 0 && policy >= 0;
 }
 
 pid_vec proc_threads(pid_t pid)

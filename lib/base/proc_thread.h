@@ -51,11 +51,16 @@ struct proc_standing {
     bool is_stopped;      /* by a signal or a debugger */
     bool has_called_exec; /* since it was born */
     int cpu;              /* the last that it was on */
+};
+
+bool proc_thread_standing(struct proc_thread *thread, struct proc_standing *standing);
+
+struct proc_priority {
     int nice;
     int policy; /* SCHED_OTHER and so on */
 };
 
-bool proc_thread_standing(struct proc_thread *thread, struct proc_standing *standing);
+bool proc_thread_priority(const struct proc_thread *thread, struct proc_priority *priority);
 
 /* An address just above the stack that libc made for the thread, or 0. */
 uint64_t proc_thread_stack_end(const struct proc_thread *thread);

@@ -77,6 +77,8 @@ enum stored_caveat_kind {
 
     /* `count` events of no known thread were dropped. */
     STORED_CAVEAT_LOST_EVENTS = 10,
+    /* No thread was sampled between `start` and `end`, by the collector's choice. */
+    STORED_CAVEAT_UNSAMPLED = 11,
 
     STORED_CAVEAT_KIND_COUNT
 };

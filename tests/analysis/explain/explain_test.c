@@ -227,6 +227,27 @@ TEST(a_verdict_gives_a_place_only_its_own_time)
     end(&scene);
 }
 
+TEST(time_with_no_samples_is_the_kernels_only_if_there_could_have_been_some)
+{
+    const enum stored_caveat_kind kinds[] = {STORED_CAVEAT_TEXT, STORED_CAVEAT_UNSAMPLED,
+                                             STORED_CAVEAT_LOST_SAMPLES};
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        struct scene scene;
+
+        begin(&scene);
+        vec_push(&scene.story.caveats, (struct stored_caveat){MS(5), MS(70), .kind = kinds[i]});
+        story_switch(&scene.story, 0, 2, THREAD_RUNNING);
+        event(&scene, 10, 2, EVENT_HANDLE_BEGIN);
+        event(&scene, 60, 2, EVENT_REPLY);
+        expect(&scene, 60, PARTS([PART_HANDLER_CPU] = 50),
+               i ? "50.0 ms: the handler in p2 (pid 102) ran for 50.0 ms, mostly unsampled"
+                 : "50.0 ms: the handler in p2 (pid 102) ran for 50.0 ms, mostly in the kernel");
+        assert_int_equal(scene.explanation->caveats.count, i ? 1 : 0);
+        end(&scene);
+    }
+}
+
 TEST(a_deferred_reply_is_not_blamed_on_the_sender_of_another_message)
 {
     for (int is_message = 0; is_message <= 1; is_message++) {
@@ -271,6 +292,7 @@ int main(void)
         cmocka_unit_test(a_deferred_reply_is_not_blamed_on_the_sender_of_another_message),
         cmocka_unit_test(a_message_that_its_busy_sender_has_not_written_is_not_in_transit),
         cmocka_unit_test(a_verdict_gives_a_place_only_its_own_time),
+        cmocka_unit_test(time_with_no_samples_is_the_kernels_only_if_there_could_have_been_some),
         cmocka_unit_test(a_receiver_in_a_call_of_its_own_is_followed),
     };
 

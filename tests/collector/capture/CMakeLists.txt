@@ -13,3 +13,7 @@ add_library(slow_loader MODULE slow_loader.c)
 target_compile_options(slow_loader PRIVATE -fno-sanitize=all -fno-stack-protector)
 target_link_options(slow_loader PRIVATE -nostdlib -fno-sanitize=all)
 set_target_properties(slow_loader PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
+
+ipcprof_test_program(stormy SOURCES stormy.c USES ipcprof)
+ipcprof_unit_test(storms USES ipcprof_capture_private 
+                  -Wl,--wrap=perf_events_set_sampling,--wrap=feed_time)
