@@ -86,6 +86,36 @@ static uint32_t find_heaviest_thread(const step_list *sums)
     return heaviest;
 }
 
+/* The culprit's time may have come to the path in several ways. It takes the start and the visit of
+ * its longest step among those that came the commonest way. */
+static void choose_visit(struct path *path)
+{
+    struct step *culprit = &path->culprit;
+    const struct step *longest[VIA_COUNT] = {0};
+    int64_t totals[VIA_COUNT] = {0};
+    uint8_t commonest = 0;
+
+    vec_each (step, &path->steps) {
+        if (step->thread != culprit->thread || step->stack != culprit->stack ||
+            step->state != culprit->state ||
+            (step->flags ^ culprit->flags) & (STEP_NO_CAUSE | STEP_IN_CYCLE))
+            continue;
+
+        uint8_t via = step->visit ? path->visits.items[step->visit].edge.via : 0;
+
+        if (!longest[via] || step->duration > longest[via]->duration)
+            longest[via] = step;
+        totals[via] += step->duration;
+        commonest = totals[via] > totals[commonest] ? via : commonest;
+    }
+    if (longest[commonest]) {
+        int64_t duration = culprit->duration;
+
+        *culprit = *longest[commonest];
+        culprit->duration = duration;
+    }
+}
+
 static void find_culprit(struct path *path)
 {
     step_list sums = path_sum_steps(path->steps.items, path->steps.count);
@@ -108,6 +138,8 @@ static void find_culprit(struct path *path)
         if (first->duration > path->culprit.duration)
             path->culprit = *first;
     }
+    if (path->culprit.thread)
+        choose_visit(path);
     map_free(&by_stack);
     vec_free(&sums);
 }

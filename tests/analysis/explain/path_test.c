@@ -124,6 +124,20 @@ TEST(a_busy_server_does_not_answer_for_its_clients_own_work)
            "1.00 s: p1 (pid 101) ran for 800 ms, mostly in work1");
 }
 
+TEST(a_culprit_is_reached_the_way_that_holds_most_of_its_time)
+{
+    const struct told_wait waits[] = {
+        {1, 0, 240, VIA_MUTEX, 2, 0},
+        {1, 250, 490, VIA_MUTEX, 2, 0},
+        {1, 500, 800, VIA_SOCKET, 2, 0},
+    };
+
+    expect(2, waits, COUNT_OF(waits),
+           "2 running 240, 1 running 10, 2 running 240, 1 running 10, 2 running 300, 1 running 200",
+           "1.00 s: p2 (pid 102) ran for 780 ms, mostly in work2; p1 (pid 101) waited for it on a "
+           "mutex, in wait1 (poll)");
+}
+
 TEST(a_culprit_that_holds_little_is_said_to)
 {
     const struct told_wait waits[] = {
@@ -220,6 +234,7 @@ int main(void)
         cmocka_unit_test(a_wait_goes_to_its_waker_through_any_number_of_threads),
         cmocka_unit_test(of_parallel_jobs_the_last_to_end_was_the_slow_one_throughout),
         cmocka_unit_test(a_busy_server_does_not_answer_for_its_clients_own_work),
+        cmocka_unit_test(a_culprit_is_reached_the_way_that_holds_most_of_its_time),
         cmocka_unit_test(a_culprit_that_holds_little_is_said_to),
         cmocka_unit_test(retries_after_a_timeout_are_one_wait),
         cmocka_unit_test(an_idle_thread_is_no_culprit_but_a_timer_is),
