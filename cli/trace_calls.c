@@ -166,7 +166,7 @@ void print_trace_calls(const struct trace_view *view)
     struct printer printer = {
         .view = view,
         .limits = {trace_view_limit(view, DEFAULT_CALLS), (size_t)settings->depth,
-                   settings->hide_under},
+                   .min_duration = settings->hide_under},
         .walker = trace_walker_create(&view->query),
         .json = settings->json ? print_json_open() : NULL,
     };

@@ -1,74 +1,35 @@
-/* Traced calls, each written as it returns. A passage of a trace may return into callers that it
- * never saw entered, so a first walk finds those, and the second begins inside them. */
+/* Traced calls, each written as it ends. Their ids and depths count the callers that a passage
+ * returns into later, so a first walk finds how many those are. */
 #include "lib/base/text.h"
 #include "lib/binary/space.h"
-#include "lib/pt/walk.h"
+#include "lib/pt/calls.h"
 #include "lib/recording/redaction.h"
 #include "sql-export/rows.h"
 
-struct open_call {
-    int64_t id;
-    struct trace_moment start;
-    uint32_t function;
-    enum trace_gap_reason gap;
-    bool is_start_seen;
-};
-
-struct lister {
-    struct trace_visitor visitor;
+struct call_writer {
+    struct call_reader reader;
     const struct writer *writer;
     const struct trace_code *code;
     uint32_t thread;
-    int64_t last_id;
     byte_vec is_written; /* by function */
 
-    u32_vec callers; /* of each passage, from the innermost out, and then a 0 */
-    size_t next_caller;
-    VEC(struct open_call) open;
+    u32_vec callers; /* of each passage */
+    size_t passage;
+    int64_t last_id; /* before that passage */
 };
 
-static void note_caller(struct trace_visitor *visitor, uint32_t function,
-                        struct trace_moment moment)
+static struct cell add_function(struct call_writer *calls, uint32_t id)
 {
-    (void)moment;
-    vec_push(&((struct lister *)visitor)->callers, function);
-}
+    const struct trace_function *function = &calls->code->functions.items[id];
 
-static void ignore_entry(struct trace_visitor *visitor, uint32_t function, enum entry_kind kind,
-                         struct trace_moment moment)
-{
-    (void)visitor, (void)function, (void)kind, (void)moment;
-}
-
-static void ignore_exit(struct trace_visitor *visitor, uint32_t function, enum exit_kind kind,
-                        struct trace_moment moment)
-{
-    (void)visitor, (void)function, (void)kind, (void)moment;
-}
-
-static void ignore_caller(struct trace_visitor *visitor, uint32_t function,
-                          struct trace_moment moment)
-{
-    (void)visitor, (void)function, (void)moment;
-}
-
-static void end_callers(struct trace_visitor *visitor, struct trace_moment moment)
-{
-    note_caller(visitor, 0, moment);
-}
-
-static struct cell add_function(struct lister *lister, uint32_t id)
-{
-    const struct trace_function *function = &lister->code->functions.items[id];
-
-    if (!*vec_at(&lister->is_written, id)) {
-        const struct catalog *catalog = lister->writer->model->catalog;
-        const char *path = lister->code->modules.items[function->module].path ?: "";
+    if (!*vec_at(&calls->is_written, id)) {
+        const struct catalog *catalog = calls->writer->model->catalog;
+        const char *path = calls->code->modules.items[function->module].path ?: "";
         bool is_symbol = !text_is_unnamed_function(function->name) && !path_is_jit_dump(path);
 
-        *vec_at(&lister->is_written, id) = true;
+        *vec_at(&calls->is_written, id) = true;
         DATABASE_ADD(
-            lister->writer->database, TABLE_TRACED_FUNCTIONS, cell_id(id),
+            calls->writer->database, TABLE_TRACED_FUNCTIONS, cell_id(id),
             cell_text(redaction_of(catalog, function->name, is_symbol ? TEXT_CODE : TEXT_ANY)),
             cell_text(redaction_of(catalog, path, TEXT_ANY)),
             function->module ? cell_unsigned(function->start) : (struct cell){0});
@@ -76,89 +37,53 @@ static struct cell add_function(struct lister *lister, uint32_t id)
     return cell_id(id);
 }
 
-/* Its caller is the innermost call that is open. */
-static void add_call(struct lister *lister, const struct open_call *call, struct trace_moment end,
-                     bool is_end_seen)
+static void note_callers(struct call_reader *reader, size_t callers, size_t count)
 {
-    DATABASE_ADD(lister->writer->database, TABLE_TRACED_CALLS, cell_id(call->id),
-                 cell_id(lister->thread), add_function(lister, call->function),
-                 cell_id(lister->open.count ? vec_last(&lister->open)->id : 0),
-                 cell_unsigned(lister->open.count), cell_number(call->start.time),
-                 cell_number(end.time - call->start.time),
-                 cell_unsigned(end.instructions - call->start.instructions),
-                 cell_number(call->is_start_seen), cell_number(is_end_seen),
-                 cell_text(call->function == FUNCTION_GAP ? trace_gap_name(call->gap) : NULL));
-    lister->visitor.done = database_has_failed(lister->writer->database);
+    (void)count;
+    vec_push(&((struct call_writer *)reader)->callers, (uint32_t)callers);
 }
 
-static void enter(struct trace_visitor *visitor, uint32_t function, enum entry_kind kind,
-                  struct trace_moment moment)
+static void add_call(struct call_reader *reader, const struct traced_call *call, int64_t number,
+                     int64_t parent)
 {
-    struct lister *lister = (struct lister *)visitor;
-
-    vec_push(&lister->open, (struct open_call){++lister->last_id, moment, function,
-                                               visitor->gap_reason, kind == ENTRY_CALL});
-}
-
-static void leave(struct trace_visitor *visitor, uint32_t function, enum exit_kind kind,
-                  struct trace_moment moment)
-{
-    struct lister *lister = (struct lister *)visitor;
+    struct call_writer *calls = (struct call_writer *)reader;
+    int64_t callers = *vec_at(&calls->callers, calls->passage);
+    int64_t first_id = calls->last_id + 1 + callers;
+    uint32_t function = call->function ?: FUNCTION_GAP;
 
     /* Only if the file changed between the two walks. */
-    if (!lister->open.count)
+    if (number < -callers)
         return;
-
-    struct open_call call = lister->open.items[--lister->open.count];
-    bool is_noise = !filter_duration(lister->writer->filter, moment.time - call.start.time) ||
-                    (kind == EXIT_JUMP && lister->code->functions.items[function].is_stub);
-
-    if (is_noise && call.id == lister->last_id && call.function != FUNCTION_GAP)
-        lister->last_id--;
-    else
-        add_call(lister, &call, moment, kind != EXIT_CUT);
+    DATABASE_ADD(calls->writer->database, TABLE_TRACED_CALLS, cell_id(first_id + number),
+                 cell_id(calls->thread), add_function(calls, function),
+                 cell_id(parent < -callers ? 0 : first_id + parent),
+                 cell_number(call->depth + callers), cell_number(call->span.start),
+                 cell_number(call->span.end - call->span.start), cell_unsigned(call->instructions),
+                 cell_number(!call->start_cut), cell_number(!call->end_cut),
+                 cell_text(function == FUNCTION_GAP ? trace_gap_name(call->gap) : NULL));
+    reader->done = database_has_failed(calls->writer->database);
 }
 
-static void enter_callers(struct trace_visitor *visitor, struct trace_moment moment)
+static void end_passage(struct call_reader *reader, size_t callers, size_t count)
 {
-    struct lister *lister = (struct lister *)visitor;
-    size_t end = lister->next_caller;
+    struct call_writer *calls = (struct call_writer *)reader;
 
-    while (end < lister->callers.count && lister->callers.items[end])
-        end++;
-    for (size_t i = end; i > lister->next_caller; i--)
-        enter(visitor, lister->callers.items[i - 1], ENTRY_SEEN, moment);
-    lister->next_caller = end + 1;
+    (void)callers;
+    calls->last_id += *vec_at(&calls->callers, calls->passage++) + (int64_t)count;
 }
 
-static void add_gap(struct trace_visitor *visitor, const struct trace_gap *gap)
-{
-    struct lister *lister = (struct lister *)visitor;
-
-    if (!gap->has_frame) {
-        struct open_call call = {
-            ++lister->last_id, {gap->span.start, 0}, FUNCTION_GAP, gap->reason, true};
-
-        add_call(lister, &call, (struct trace_moment){gap->span.end, 0}, true);
-    }
-}
-
-static void add_thread(struct lister *lister, struct trace_walker *walker,
+static void add_thread(struct call_writer *calls, struct trace_walker *walker,
                        const struct trace_choice *choice)
 {
-    lister->thread = choice->stream->thread;
-    lister->callers.count = lister->next_caller = lister->open.count = 0;
-    lister->visitor = (struct trace_visitor){.enter = ignore_entry,
-                                             .leave = ignore_exit,
-                                             .adopt = note_caller,
-                                             .end_passage = end_callers};
-    trace_walk(walker, choice, &lister->visitor);
-    lister->visitor = (struct trace_visitor){.enter = enter,
-                                             .leave = leave,
-                                             .adopt = ignore_caller,
-                                             .begin_passage = enter_callers,
-                                             .gap = add_gap};
-    trace_walk(walker, choice, &lister->visitor);
+    struct call_limits limits = {.min_duration = filter_min_duration(calls->writer->filter),
+                                 .drops_short_callers = true};
+
+    calls->thread = choice->stream->thread;
+    calls->callers.count = calls->passage = 0;
+    calls->reader = (struct call_reader){.end_passage = note_callers};
+    trace_read_calls(walker, calls->code, choice, limits, &calls->reader);
+    calls->reader = (struct call_reader){.take = add_call, .end_passage = end_passage};
+    trace_read_calls(walker, calls->code, choice, limits, &calls->reader);
 }
 
 void rows_add_traces(const struct writer *writer)
@@ -166,7 +91,7 @@ void rows_add_traces(const struct writer *writer)
     struct traces *traces = traces_open(writer->model->recording);
     struct trace_code *code = trace_code_load(writer->model->recording);
     struct trace_query query = {.traces = traces, .code = code};
-    struct lister lister = {.writer = writer, .code = code};
+    struct call_writer calls = {.writer = writer, .code = code};
     struct trace_span span;
 
     filter_range(writer->filter, &span.start, &span.end);
@@ -184,12 +109,11 @@ void rows_add_traces(const struct writer *writer)
     vec_each (choice, &query.choices) {
         progress_update(writer->progress, "writing traced calls",
                         (uint64_t)(choice - query.choices.items), query.choices.count);
-        add_thread(&lister, walker, choice);
+        add_thread(&calls, walker, choice);
     }
     trace_walker_destroy(walker);
-    vec_free(&lister.is_written);
-    vec_free(&lister.callers);
-    vec_free(&lister.open);
+    vec_free(&calls.is_written);
+    vec_free(&calls.callers);
     trace_query_free(&query);
     trace_code_destroy(code);
     traces_close(traces);

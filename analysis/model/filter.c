@@ -259,6 +259,11 @@ bool filter_duration(const struct filter *filter, int64_t duration)
     return !filter || duration >= filter->min_duration;
 }
 
+int64_t filter_min_duration(const struct filter *filter)
+{
+    return filter ? filter->min_duration : 0;
+}
+
 bool filter_time(const struct filter *filter, int64_t start, int64_t end)
 {
     return !filter || (start <= filter->end && end >= filter->start);

@@ -50,5 +50,8 @@ bool filter_process(const struct filter *filter, uint32_t process);
 bool filter_duration(const struct filter *filter, int64_t duration);
 bool filter_time(const struct filter *filter, int64_t start, int64_t end);
 
+/* The shortest that filter_duration() lets pass. */
+int64_t filter_min_duration(const struct filter *filter);
+
 /* The time range, with INT64_MIN and INT64_MAX for open sides. */
 void filter_range(const struct filter *filter, int64_t *start, int64_t *end);
