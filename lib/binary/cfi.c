@@ -8,9 +8,6 @@
 
 enum {
     MAX_CACHED_RULES = 1 << 17,
-    /* libdw keeps each function's entry in a tree, which soon takes longer to search than the entry
-     * to read again. So it starts afresh after this many. */
-    READS_OF_A_TABLE = 64,
     ENTRY_CODE_SIZE = 96,
     MAX_SIMPLE_OPS = 3, /* what dwarf_frame_register() may write */
 };
@@ -147,15 +144,41 @@ static Dwarf_CFI *debug_frame(struct image *image)
     return dwarf_getcfi(image_dwarf(image));
 }
 
+static uint64_t end_of_segments(const struct elf_file *file)
+{
+    uint64_t end = 0;
+
+    vec_each (segment, &file->segments)
+        end = MAX(end, segment->p_offset + segment->p_filesz);
+    return end;
+}
+
+/* libdw overlooks the table's index if the linker put that after it, as gold does, and then reads
+ * every entry up to the wanted one. In a file that ends before its section headers, it goes by the
+ * segments, and finds the index. */
+static void open_eh_frame(struct image *image)
+{
+    struct cfi_cache *cache = &image->cfi;
+    const struct file_view *view = &image->file.view;
+    GElf_Ehdr header;
+
+    cache->opened = true;
+    if (image->fdes.count && gelf_getehdr(image->file.elf, &header) &&
+        end_of_segments(&image->file) <= header.e_shoff && header.e_shoff <= view->size) {
+        cache->segments_only = elf_memory((char *)view->bytes, header.e_shoff);
+        cache->eh_frame = cache->segments_only ? dwarf_getcfi_elf(cache->segments_only) : NULL;
+    }
+    if (!cache->eh_frame)
+        cache->eh_frame = dwarf_getcfi_elf(image->file.elf);
+}
+
 static const struct frame_rule *read_rule(struct image *image, uint64_t address)
 {
     struct cfi_cache *cache = &image->cfi;
     Dwarf_Frame *frame;
 
-    if (cache->reads++ % READS_OF_A_TABLE == 0 && (cache->reads == 1 || image->fdes.count)) {
-        dwarf_cfi_end(cache->eh_frame);
-        cache->eh_frame = dwarf_getcfi_elf(image->file.elf);
-    }
+    if (!cache->opened)
+        open_eh_frame(image);
     if (dwarf_cfi_addrframe(cache->eh_frame, address, &frame) != 0 &&
         dwarf_cfi_addrframe(debug_frame(image), address, &frame) != 0)
         return rule_without_tables(image, address);
@@ -190,4 +213,5 @@ void cfi_cache_free(struct cfi_cache *cache)
 {
     forget_rules(cache);
     dwarf_cfi_end(cache->eh_frame);
+    elf_end(cache->segments_only);
 }

@@ -42,7 +42,8 @@ struct frame_rule {
 
 /* A zeroed cache is empty. */
 struct cfi_cache {
-    uint64_t reads;
+    bool opened;
+    Elf *segments_only; /* the file without its sections, or NULL */
     Dwarf_CFI *eh_frame;
     struct map rules;
     struct bump storage;

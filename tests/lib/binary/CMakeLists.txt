@@ -20,6 +20,8 @@ symbols_subject(frames_no_tables SOURCES frames.c LINK -Wl,--no-ld-generated-unw
                 FLAGS -O2 -fno-asynchronous-unwind-tables)
 symbols_subject(frames_only_fp SOURCES frames.c LINK -s
                 FLAGS -O2 -fno-omit-frame-pointer -fno-asynchronous-unwind-tables)
+symbols_subject(frames_by_gold SOURCES crowd.S frames.c FLAGS -O2 LINK -fuse-ld=gold)
+symbols_subject(frames_by_ld SOURCES crowd.S frames.c FLAGS -O2)
 symbols_subject(names SOURCES names.cc FLAGS -O2)
 
 ipcprof_unit_test(unwind USES ipcprof_binary Threads::Threads ${CMAKE_DL_LIBS})

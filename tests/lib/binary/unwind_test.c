@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <execinfo.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -166,6 +167,22 @@ TEST(a_running_thread_unwinds_to_its_root)
 TEST(a_blocked_thread_unwinds_from_rsp_and_rip_alone)
 {
     check_every_case(BLOCKED_REGISTERS);
+}
+
+/* Linkers differ in where they put the table's index. */
+TEST(only_the_needed_entries_of_a_large_table_are_read)
+{
+    const char *const crowded[] = {"frames_by_gold", "frames_by_ld"};
+
+    for (size_t i = 0; i < COUNT_OF(crowded); i++) {
+        load_case(crowded[i], "case_fixed")(trap);
+
+        size_t before = mallinfo2().uordblks;
+
+        unwind_with(ALL_REGISTERS);
+        assert_true(is_whole());
+        assert_true(mallinfo2().uordblks < before + (512 << 10));
+    }
 }
 
 /* As Chromium is built. GCC's unwinder stops there, so the running thread is the judge. */
@@ -394,6 +411,7 @@ int main(void)
         cmocka_unit_test(code_with_only_debug_frame_and_a_bare_plt_unwinds),
         cmocka_unit_test(a_signal_handler_unwinds_into_what_it_interrupted),
         cmocka_unit_test(a_second_thread_has_a_root),
+        cmocka_unit_test(only_the_needed_entries_of_a_large_table_are_read),
         cmocka_unit_test(generated_code_unwinds_by_its_frame_pointer),
         cmocka_unit_test(a_short_copy_gives_the_true_frames_and_no_root),
         cmocka_unit_test(garbage_gives_only_addresses_of_code),
