@@ -96,6 +96,32 @@ static int compare_symbols(const void *left, const void *right)
     return order ? order : strcmp(a->raw, b->raw);
 }
 
+/* A table comes in the order of its hashes. This deals it out by address, which leaves the sort
+ * little to do. */
+static void order_roughly(symbol_vec *symbols)
+{
+    uint64_t highest = 0;
+    symbol_vec dealt = {0};
+
+    vec_each (symbol, symbols)
+        highest = MAX(highest, symbol->start);
+
+    size_t piles = symbols->count + 1;
+    uint64_t width = highest / piles + 1;
+    size_t *next = memory_new(piles + 1, sizeof(*next));
+
+    vec_each (symbol, symbols)
+        next[symbol->start / width + 1]++;
+    for (size_t pile = 0; pile < piles; pile++)
+        next[pile + 1] += next[pile];
+    vec_resize(&dealt, symbols->count);
+    vec_each (symbol, symbols)
+        dealt.items[next[symbol->start / width]++] = *symbol;
+    free(next);
+    vec_free(symbols);
+    *symbols = dealt;
+}
+
 static void bound_unsized(symbol_vec *symbols)
 {
     uint64_t next_start = UINT64_MAX;
@@ -124,6 +150,7 @@ void symbol_table_load(struct symbol_table *table, const struct fde_table *fdes,
     vec_sort(&resolvers, compare_symbols);
     indirect_add_variants(&table->symbols, &resolvers, fdes);
     indirect_add_stubs(&table->symbols, &resolvers, fdes->file);
+    order_roughly(&table->symbols);
     vec_sort(&table->symbols, compare_symbols);
     bound_unsized(&table->symbols);
     vec_free(&resolvers);

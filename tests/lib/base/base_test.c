@@ -27,6 +27,34 @@ TEST(map_agrees_with_an_array_under_random_changes)
     map_free(&map);
 }
 
+TEST(a_cleared_bump_reuses_its_memory_and_allocations_never_overlap)
+{
+    enum {
+        COUNT = 100
+    };
+    struct bump bump = {0};
+    uint64_t seed = 1;
+
+    for (int round = 0; round < 10; round++) {
+        uint8_t *blocks[COUNT];
+        size_t sizes[COUNT];
+
+        for (size_t i = 0; i < COUNT; i++) {
+            sizes[i] = 1 + random_below(&seed, 100000);
+            blocks[i] = memset(bump_allocate(&bump, sizes[i]), (int)i, sizes[i]);
+        }
+        for (size_t i = 0; i < COUNT; i++)
+            assert_true(blocks[i][0] == i && blocks[i][sizes[i] - 1] == i);
+        bump_clear(&bump);
+    }
+
+    void *first = bump_allocate(&bump, 1);
+
+    bump_clear(&bump);
+    assert_ptr_equal(bump_allocate(&bump, 1), first);
+    bump_free(&bump);
+}
+
 TEST(equal_texts_get_one_id)
 {
     struct strtab table = {0};
@@ -148,6 +176,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_an_array_under_random_changes),
+        cmocka_unit_test(a_cleared_bump_reuses_its_memory_and_allocations_never_overlap),
         cmocka_unit_test(equal_texts_get_one_id),
         cmocka_unit_test(durations_and_sizes_parse_as_typed),
         cmocka_unit_test(terminal_escapes_and_invalid_bytes_become_text),

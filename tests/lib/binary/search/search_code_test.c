@@ -2,6 +2,7 @@
 
 #include "lib/binary/search/anchor.h"
 #include "lib/binary/search/plan.h"
+#include "lib/binary/search/references.h"
 
 static struct image *image;
 
@@ -26,6 +27,30 @@ static const char *read_one(const char *text, anchor_reader *reader, bool in_hel
     return anchors_read(image, &(struct anchor){text, "It", reader, in_helper}, 1, context, &error)
                ? ""
                : error.text;
+}
+
+TEST(a_string_is_found_across_any_boundary_and_the_first_of_several_is_told)
+{
+    const char *const texts[] = {"not in the file", "astride a boundary", "used in a helper"};
+
+    assert_int_equal(references_first_string(image, texts, 1), 1);
+    assert_int_equal(references_first_string(image, texts, COUNT_OF(texts)), 1);
+    assert_int_equal(references_first_string(image, texts + 2, 1), 0);
+}
+
+TEST(bytes_are_found_at_every_offset)
+{
+    uint8_t bytes[300];
+
+    for (size_t at = 0; at + 4 <= sizeof(bytes); at++) {
+        for (size_t i = 0; i < sizeof(bytes); i++)
+            bytes[i] = (uint8_t) "axxd"[i % 4];
+        assert_null(references_find_bytes(bytes, bytes + sizeof(bytes), "abcd", 4));
+        for (size_t i = 0; i < 4; i++)
+            bytes[at + i] = (uint8_t) "abcd"[i];
+        assert_ptr_equal(references_find_bytes(bytes, bytes + sizeof(bytes), "abcd", 4),
+                         bytes + at);
+    }
 }
 
 TEST(the_calls_of_a_helper_stand_for_its_string)
@@ -96,6 +121,8 @@ TEST(what_is_inside_a_loop_does_not_pair_with_what_is_outside)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_string_is_found_across_any_boundary_and_the_first_of_several_is_told),
+        cmocka_unit_test(bytes_are_found_at_every_offset),
         cmocka_unit_test(the_calls_of_a_helper_stand_for_its_string),
         cmocka_unit_test(an_anchor_that_leads_nowhere_is_an_error),
         cmocka_unit_test(no_probe_goes_where_a_jump_may_land_or_a_value_be_spoilt),

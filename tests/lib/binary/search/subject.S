@@ -94,4 +94,9 @@ helper: push %rbp
         call *%rdx
         return
 
+        .section .rodata
+        .balign 65536
+        .skip 65536 - 5
+        .asciz "astride a boundary"
+
         .section .note.GNU-stack, "", @progbits
