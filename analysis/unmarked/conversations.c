@@ -231,19 +231,28 @@ static bool descends_from(const struct model *model, uint32_t process, uint32_t 
     return false;
 }
 
+static bool works_for_event_loop(const struct search *search, const struct conversation *child,
+                                 const struct conversation *parent)
+{
+    return parent->is_polled && child->work > 2 * parent->work &&
+           descends_from(search->model, child->process, parent->process);
+}
+
 /* A child that says it is ready and is told to stop looks like a client, but does the work. */
 static bool is_worker(const struct search *search, const struct conversation *child,
                       const struct conversation *parent)
 {
-    return child->is_polled && parent->is_polled && child->work > 2 * parent->work &&
-           descends_from(search->model, child->process, parent->process);
+    return child->is_polled && works_for_event_loop(search, child, parent);
 }
 
 /* Or it does nothing but answer, while its parent speaks when other business leads it to. That is
- * not sure enough to call the parent a client. */
+ * not sure enough to call the parent a client. Nor is a child that never had to wait, and so never
+ * showed whether it has an event loop. */
 static bool may_be_worker(const struct search *search, const struct conversation *child,
                           const struct conversation *parent)
 {
+    if (!child->last_wait && works_for_event_loop(search, child, parent))
+        return true;
     return child->direct_turns == child->turns && 2 * parent->direct_turns <= parent->turns &&
            parent->turns && descends_from(search->model, child->process, parent->process);
 }

@@ -1,6 +1,7 @@
 /* A client and a server with no markers. usage: unmarked_scenes SCENE [parent-serves]
  * The client thinks for longer between its requests than the server takes over them, so that the
  * server's idle waits are the longest. */
+#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdbool.h>
@@ -38,7 +39,16 @@ static bool is(const char *name)
 static bool take(int fd)
 {
     char byte;
+    ssize_t size;
 
+    /* The server never sleeps, and the client has an event loop. */
+    if (is("eager") && fd == server_end.in) {
+        while ((size = recv(fd, &byte, 1, MSG_DONTWAIT)) < 0)
+            continue;
+        return size == 1;
+    }
+    if (is("eager"))
+        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1);
     return read(fd, &byte, 1) == 1;
 }
 
@@ -145,7 +155,7 @@ static void be_client(void)
     close(server_end.out);
     if (is("reader_thread") || is("loop"))
         pthread_create(&reader, NULL, read_replies, NULL);
-    if (is("greeting"))
+    if (is("greeting") || is("eager"))
         take(client_end.in);
     for (int round = 0; round < (is("full") ? 1 : ROUNDS); round++) {
         usleep(THINKING_US * slowness);
@@ -162,7 +172,7 @@ static void be_server(void)
 
     close(client_end.in);
     close(client_end.out);
-    if (is("greeting"))
+    if (is("greeting") || is("eager"))
         give(server_end.out);
     for (int round = 0; (is("shared") || is("shared_retries")) && round < ROUNDS; round++) {
         sem_wait(&semaphores[0]);

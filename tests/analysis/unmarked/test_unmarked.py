@@ -34,6 +34,11 @@ def test_each_request_is_a_call_and_no_idle_wait_is(box, scene, roles):
     assert any("ask" in call["stack"] for call in calls)
 
 
+def test_a_worker_that_greets_and_never_has_to_wait_is_no_client(box):
+    box.record(box.program("unmarked_scenes"), "eager")
+    assert "server" not in {call["process"] for call in box.json("explain", "--top", 0)["calls"]}
+
+
 def test_a_wait_that_times_out_and_tries_again_is_one_call(box):
     """Under load a post may fall between two tries, and then no wait has a waker."""
     calls = next(filter(None, (record(box, "shared_retries") for _ in range(5))), [])
