@@ -158,7 +158,8 @@ static void be_client(void)
     if (is("greeting") || is("eager"))
         take(client_end.in);
     for (int round = 0; round < (is("full") ? 1 : ROUNDS); round++) {
-        usleep(THINKING_US * slowness);
+        if (!is("eager"))
+            usleep(THINKING_US * slowness);
         (is("full") ? upload : is("loop") ? turn_loop : ask)();
     }
     usleep(THINKING_US * slowness);
