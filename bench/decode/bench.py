@@ -8,6 +8,7 @@ are kept in the build folder for as long as they fit this machine's binaries.
 import hashlib
 import os
 import random
+import shlex
 import shutil
 import subprocess
 import time
@@ -126,9 +127,13 @@ def run_long(box: Sandbox, results: Results) -> None:
 
     results.figure("one long stream", make_trace(box, *LONG) / 1e6, "MB")
     assert box.run(*stats).stdout == box.run(*on_one).stdout, "the cores change the result"
-    one, every = best_in_turns(box, on_one, stats)
+    apart = " ".join(f"taskset -c {cpu} {shlex.join(map(str, stats))} &" for cpu in cpus)
+    one, every, many = best_in_turns(box, on_one, stats, ["sh", "-c", f"{apart} wait"])
     results.at_least(f"  on {len(cpus)} CPUs, times as fast as on one", one.wall / every.wall,
                      0.75 * min(len(cpus), 4), "x")
+    # CPUs that share a core, or the memory's bandwidth, slow each other down.
+    results.figure("  a separate run on each CPU, for comparison",
+                   len(cpus) * one.wall / many.wall, "x")
 
 
 def run(box: Sandbox, results: Results) -> None:
