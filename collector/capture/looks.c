@@ -50,10 +50,11 @@ static void read_priority(struct objects *objects, struct live_thread *thread)
                                               .value = priority.nice});
 }
 
-/* Signals and debuggers stop all of a process's threads within moments. */
+/* Signals and debuggers stop all of a process's threads. One may get a CPU for that only much
+ * later, but will not sleep and wake again. */
 static bool may_be_stopped(const struct live_thread *thread)
 {
-    return thread->process->last_turn < thread->state_since + LONG_WAIT / 2 ||
+    return thread->process->last_sleep < thread->state_since + LONG_WAIT / 2 ||
            thread->look.call.number < 0;
 }
 

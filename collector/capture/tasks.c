@@ -224,6 +224,7 @@ static void end_sleep(struct tasks *tasks, struct live_thread *thread, int64_t t
     int64_t length = time - thread->state_since;
 
     thread->ran = 0;
+    thread->process->last_sleep = MAX(thread->process->last_sleep, thread->state_since);
     if (length < BRIEF_WAIT_LEAST)
         return;
     tasks->wait_credit = MIN(tasks->wait_credit + 1, MOST_WAIT_CREDIT);
@@ -249,8 +250,6 @@ void tasks_set_state(struct tasks *tasks, struct live_thread *thread, enum threa
         end_sleep(tasks, thread, time);
     else if (thread->state == THREAD_RUNNING)
         end_turn(&tasks->turns, thread, time);
-    if (state == THREAD_RUNNING)
-        thread->process->last_turn = time;
     tasks_stir(tasks, thread);
     thread->state = state;
     thread->state_since = time;

@@ -83,7 +83,7 @@ struct live_process {
     VEC(struct live_thread *) threads;
     VEC(struct program) programs;
     size_t running_threads;
-    int64_t last_turn;   /* when one of them last came to a CPU */
+    int64_t last_sleep;  /* the latest start of a sleep from which one of them has woken */
     struct agent *agent; /* its agent, or NULL */
     bool gone;           /* its pid is free, or another's */
     bool unreadable;     /* the kernel will not show its stacks */
