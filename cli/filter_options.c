@@ -63,6 +63,15 @@ void filter_options_check(const struct command *command, const struct filter_opt
     symbols_choose(command, &options->symbols, false);
 }
 
+struct time_span filter_options_range(const struct filter_options *options)
+{
+    struct filter_rules rules;
+
+    parse_range(options->range, &rules);
+    return (struct time_span){MAX(-TIME_LIMIT, MIN(rules.start, TIME_LIMIT)),
+                              rules.end == TIME_UNKNOWN ? TIME_LIMIT : MIN(rules.end, TIME_LIMIT)};
+}
+
 static bool chooses_a_name(const struct model *model, const struct filter *filter)
 {
     for (uint32_t name = 1; name < strtab_count(&model->catalog->strings); name++) {

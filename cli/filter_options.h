@@ -33,6 +33,9 @@ extern const struct option filter_option_group[];
 /* Also has the command use those symbols. For wrong usage it prints what is due and exits. */
 void filter_options_check(const struct command *command, const struct filter_options *options);
 
+/* The range of options that have been checked, within TIME_LIMIT. */
+struct time_span filter_options_range(const struct filter_options *options);
+
 /* Warns of each pattern that matches nothing. Release the result with filter_destroy(). */
 struct filter *filter_options_apply(const struct filter_options *options,
                                     const struct model *model);

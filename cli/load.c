@@ -1,6 +1,7 @@
 #include "cli/load.h"
 
 #include "analysis/index/index.h"
+#include "analysis/index/part.h"
 #include "analysis/link/link.h"
 #include "analysis/names/names.h"
 #include "cli/symbols.h"
@@ -67,8 +68,11 @@ static void name_frames(struct recording *recording)
     vec_free(&libraries);
 }
 
-static struct model *build(const char *path, const struct model_options *options)
+/* `range` may be NULL. */
+static struct model *build(const char *path, const struct time_span *range,
+                           const struct model_options *options)
 {
+    struct model_part part;
     struct error error;
     struct recording *recording = recording_open(path, &error);
 
@@ -77,10 +81,12 @@ static struct model *build(const char *path, const struct model_options *options
         return NULL;
     }
     name_frames(recording);
+    if (range && part_plan(recording, *range, &part))
+        return part_build(recording, &part, options) ?: build(path, NULL, options);
     return index_build(recording, path, options);
 }
 
-struct model *load_model(const char *path, enum load_detail detail)
+static struct model *load(const char *path, enum load_detail detail, const struct time_span *range)
 {
     last_path = path;
     if (!limit_memory())
@@ -91,10 +97,23 @@ struct model *load_model(const char *path, enum load_detail detail)
         .progress = &terminal_progress,
         .without_traces = detail == LOAD_WITHOUT_TRACES,
     };
-    struct model *model = index_open(path, name_frames, &options) ?: build(path, &options);
+    struct model *model = index_open(path, name_frames, &options) ?: build(path, range, &options);
 
     terminal_progress_clear();
     return model;
+}
+
+struct model *load_model(const char *path, enum load_detail detail)
+{
+    return load(path, detail, NULL);
+}
+
+struct model *load_model_for(const char *path, enum load_detail detail,
+                             const struct filter_options *filter)
+{
+    struct time_span range = filter_options_range(filter);
+
+    return load(path, detail, &range);
 }
 
 struct model *load_model_and_code(const char *path, struct trace_code **code)

@@ -3,6 +3,7 @@
 
 #include "analysis/model/model.h"
 #include "cli/command.h"
+#include "cli/filter_options.h"
 
 enum load_detail {
     LOAD_WITHOUT_TRACES, /* for a command that weighs no stacks */
@@ -17,6 +18,11 @@ const char *load_last_path(void);
 
 /* Says why and returns NULL if it cannot. Release the model with model_destroy(). */
 struct model *load_model(const char *path, enum load_detail detail);
+
+/* The same for a command that keeps to what a filter chooses, and shows each id through
+ * model_public_id(). The model may hold only the time around the filter's range. */
+struct model *load_model_for(const char *path, enum load_detail detail,
+                             const struct filter_options *filter);
 
 struct trace_code;
 

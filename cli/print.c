@@ -107,14 +107,14 @@ void print_caveats_json(struct json *json, const struct model *model)
     caveats_free(&caveats);
 }
 
-void print_latency_json(struct json *json, struct latency *latency)
+void print_latency_json(struct json *json, const struct model *model, struct latency *latency)
 {
     json_int(json_key(json, "count"), (int64_t)latency->values.count);
     json_int(json_key(json, "total_ns"), latency->total);
     json_int(json_key(json, "p50_ns"), latency_percentile(latency, 50));
     json_int(json_key(json, "p99_ns"), latency_percentile(latency, 99));
     json_int(json_key(json, "max_ns"), latency->max);
-    json_int(json_key(json, "slowest"), latency->slowest);
+    json_int(json_key(json, "slowest"), model_public_id(model, latency->slowest));
 }
 
 void print_id_json(struct json *json, int64_t id)

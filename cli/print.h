@@ -46,7 +46,7 @@ uint32_t print_caller_stack(const struct model *model, const struct window *call
 struct words print_ends_words(const struct model *model, const struct message *message);
 
 /* The keys "count", "total_ns", "p50_ns", "p99_ns", "max_ns" and "slowest" of the open object. */
-void print_latency_json(struct json *json, struct latency *latency);
+void print_latency_json(struct json *json, const struct model *model, struct latency *latency);
 
 /* An id, a pid or a tid, or null for 0. */
 void print_id_json(struct json *json, int64_t id);

@@ -39,7 +39,7 @@ static void print_explanation(const struct model *model, const struct explanatio
     uint32_t sender = explanation->call ? call->thread : message->sender;
     uint32_t stack = explanation->call ? print_caller_stack(model, call) : 0;
 
-    terminal_print(STYLE_FAINT, "#%u ", explanation->message);
+    terminal_print(STYLE_FAINT, "#%u ", model_public_id(model, explanation->message));
     terminal_print(STYLE_NAME, "%s", model_message_name(model, message));
     terminal_print(STYLE_PLAIN, "  %s %s %s",
                    sender ? words_thread(model, sender).text : "an unseen sender",
@@ -56,7 +56,7 @@ static void print_explanation(const struct model *model, const struct explanatio
     }
     print_call_caveats(explanation, told);
 
-    char *command = advice_for_call("view", explanation->message);
+    char *command = advice_for_call("view", model_public_id(model, explanation->message));
 
     terminal_print(STYLE_PLAIN, "  see it:  ");
     terminal_line(STYLE_FAINT, "%s", command);

@@ -134,7 +134,8 @@ static void print_nested(struct tree *tree, const struct nested_call *nested)
     terminal_print(STYLE_NAME, "%s",
                    model_message_name(model, model_message(model, inner->message)));
     terminal_print(STYLE_PLAIN, " to %s", print_receiver_words(model, inner).text);
-    terminal_line(STYLE_FAINT, nested->count > 1 ? ", the slowest #%u" : " #%u", inner->message);
+    terminal_line(STYLE_FAINT, nested->count > 1 ? ", the slowest #%u" : " #%u",
+                  model_public_id(model, inner->message));
     print_parts(tree, inner);
 }
 

@@ -74,7 +74,7 @@ static void add_row(struct table *table, const struct model *model, struct laten
     table_add(table, STYLE_PLAIN, "%s", units_duration(latency_percentile(latency, 99)).text);
     table_add(table, slowest->call ? STYLE_PLAIN : STYLE_STRONG, "%s",
               units_duration(latency->max).text);
-    table_add(table, STYLE_FAINT, "#%u %s%s", latency->slowest,
+    table_add(table, STYLE_FAINT, "#%u %s%s", model_public_id(model, latency->slowest),
               print_ends_words(model, slowest).text,
               alike ? words_format(", with %s", words_count(alike, "other name").text).text : "");
 }

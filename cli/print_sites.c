@@ -33,7 +33,7 @@ void print_sites(const struct model *model, const struct filter *filter, size_t 
         table_add(&table, STYLE_PLAIN, "%s", words_number(calls->count).text);
         table_add(&table, STYLE_STRONG, "%s", units_duration(calls->total).text);
         table_add(&table, STYLE_PLAIN, "%s", units_duration(calls->max).text);
-        table_add(&table, STYLE_FAINT, "#%u %s%s", calls->slowest,
+        table_add(&table, STYLE_FAINT, "#%u %s%s", model_public_id(model, calls->slowest),
                   model_message_name(model, slowest), caller_of(model, slowest).text);
     }
     if (shown) {
@@ -62,7 +62,7 @@ void print_sites_json(struct json *json, const struct model *model, const struct
         json_int(json_key(json, "count"), (int64_t)calls->count);
         json_int(json_key(json, "total_ns"), calls->total);
         json_int(json_key(json, "max_ns"), calls->max);
-        json_int(json_key(json, "slowest"), calls->slowest);
+        json_int(json_key(json, "slowest"), model_public_id(model, calls->slowest));
         json_end_object(json);
     }
     json_end_array(json);

@@ -39,7 +39,7 @@ static void print_as_table(const struct model *model, const stall_list *stalls)
 
         table_add(&table, STYLE_STRONG, "%s", duration_words(call).text);
         table_add(&table, STYLE_PLAIN, "%s", words_thread_briefly(model, call->thread).text);
-        table_add(&table, STYLE_NAME, "#%u %s", stall->message,
+        table_add(&table, STYLE_NAME, "#%u %s", model_public_id(model, stall->message),
                   model_message_name(model, model_message(model, stall->message)));
         table_add(&table, STYLE_PLAIN, "%s", stall->text);
     }
@@ -54,7 +54,7 @@ static void print_wrapped(const struct model *model, const struct stall *stall)
 
     terminal_print(STYLE_STRONG, "%*s%s  ", MAX(padding, 0), "", duration.text);
     terminal_print(STYLE_PLAIN, "%s in ", words_thread_briefly(model, call->thread).text);
-    terminal_line(STYLE_NAME, "#%u %.100s", stall->message,
+    terminal_line(STYLE_NAME, "#%u %.100s", model_public_id(model, stall->message),
                   model_message_name(model, model_message(model, stall->message)));
     printf("%*s", DURATION_WIDTH + 2, "");
     terminal_paragraph(STYLE_PLAIN, DURATION_WIDTH + 2, stall->text);
@@ -75,7 +75,7 @@ void print_stalls(const struct model *model, const struct filter *filter, size_t
             print_wrapped(model, stall);
     }
 
-    char *command = advice_for_call("explain", stalls.items[0].message);
+    char *command = advice_for_call("explain", model_public_id(model, stalls.items[0].message));
 
     terminal_line(STYLE_FAINT, "  for the whole story: %s", command);
     free(command);
@@ -92,7 +92,7 @@ void print_stalls_json(struct json *json, const struct model *model, const struc
         const struct window *call = call_of(model, stall);
 
         json_begin_object(json);
-        json_int(json_key(json, "id"), stall->message);
+        json_int(json_key(json, "id"), model_public_id(model, stall->message));
         json_string(json_key(json, "name"), model_message_name(model, message));
         json_string(json_key(json, "kind"), message_kind_name(message->kind));
         print_thread_json(json, model, call->thread);

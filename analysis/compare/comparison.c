@@ -83,7 +83,7 @@ static void add_kind(struct comparison *comparison, const struct model *model, l
             .p50 = latency_percentile(latency, 50),
             .p99 = latency_percentile(latency, 99),
             .max = latency->max,
-            .slowest = latency->slowest,
+            .slowest = model_public_id(model, latency->slowest),
             .run = comparison->runs_added,
         };
         if (comparison->run_count < COMPARISON_LEAST_RUNS && !observation->quantiles.count)

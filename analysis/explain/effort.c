@@ -2,6 +2,7 @@
  * that grows with the square of their number. Past an allowance that grows only with the recording,
  * a stretch in which a thread did much is therefore estimated from a few moments in it. */
 #include "analysis/explain/explainer.h"
+#include "analysis/model/census.h"
 #include "analysis/model/timeline.h"
 
 enum {
@@ -18,7 +19,8 @@ void effort_init(struct explainer *explainer)
 {
     const struct model *model = explainer->model;
 
-    explainer->effort.left = FREE_WORK;
+    explainer->effort.left =
+        FREE_WORK + WORK_OF_AN_ENTRY * (int64_t)model_census(model)->unread_windows;
     for (uint32_t thread = 1; thread < model->catalog->threads.count; thread++) {
         const struct timeline *timeline = model_timeline(model, thread);
 

@@ -8,7 +8,6 @@
 
 enum {
     MAX_NESTED_NAMES = 8,
-    MAX_DEPTH = 200,
     NESTED_BUDGET = 1000,
     /* Each call of a runaway recursion would explain all those inside it once more. */
     MAX_SUMMARISED_DEPTH = 32,
@@ -172,7 +171,7 @@ static uint32_t find_awaited_call(const struct model *model, const struct segmen
 
     uint32_t at = timeline_window_at(model, segment->thread, middle);
 
-    for (size_t step = 0; at > segment->window && step < MAX_DEPTH;
+    for (size_t step = 0; at > segment->window && step < EXPLAIN_MAX_DEPTH;
          step++, at = model_window(model, at)->outer) {
         if (model_window(model, at)->kind == WINDOW_CALL)
             call = at;
@@ -244,7 +243,7 @@ static void follow_nested_calls(struct explainer *explainer, struct explanation 
         if (nested.part != PART_NESTED_CALL && nested.ns < explanation->duration / FOLLOWED_DIVISOR)
             continue;
         if (!is_open(explainer, message) && explainer->budget &&
-            explainer->open.count < MAX_DEPTH) {
+            explainer->open.count < EXPLAIN_MAX_DEPTH) {
             explainer->budget--;
             nested.explanation = explain(explainer, message);
             vec_push(&explanation->nested, nested);

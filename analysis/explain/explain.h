@@ -5,6 +5,10 @@
 #include "analysis/explain/path.h"
 #include "analysis/model/filter.h"
 
+enum {
+    EXPLAIN_MAX_DEPTH = 200 /* of calls that waited for calls */
+};
+
 enum part {
     PART_UNSENT,
     PART_TRANSIT,

@@ -28,6 +28,11 @@ struct watch {
     uint32_t depth;
 };
 
+struct watches {
+    struct time_span span;
+    struct watch *by_thread;
+};
+
 /* What a thread did with the queue that it had at its peak. */
 struct clearing {
     int64_t wait;
@@ -50,11 +55,12 @@ struct backlog {
 
 static void watch_depth(void *context, uint32_t thread, int64_t time, uint32_t depth)
 {
-    struct watch *watch = (struct watch *)context + thread;
+    const struct watches *watches = context;
+    struct watch *watch = &watches->by_thread[thread];
 
     if (!watch->depth)
-        watch->filled = time;
-    if (depth > watch->worst.depth)
+        watch->filled = MAX(time, watches->span.start);
+    if (depth > watch->worst.depth && time >= watches->span.start && time <= watches->span.end)
         watch->worst = (struct peak){watch->filled, time, depth};
     watch->depth = depth;
 }
@@ -77,7 +83,7 @@ static const struct window *find_longest_wait(const struct model *model, uint32_
     uint32_t cleared = 0;
 
     for (size_t i = timeline_windows_until(model, thread, peak->since);
-         i < timeline_window_count(timeline); i++) {
+         i < timeline_window_count(timeline) && cleared < peak->depth; i++) {
         const struct window *window = model_window(model, timeline_window(timeline, i));
         int64_t wait = message_latency(model_message(model, window->message));
 
@@ -222,14 +228,16 @@ static void report(const struct model *model, const struct backlog *backlog, fin
     vec_push(findings, finding);
 }
 
-void find_backlogs(const struct model *model, finding_list *findings)
+void find_backlogs(const struct model *model, struct time_span span, finding_list *findings)
 {
-    struct watch *watches = memory_new(model->catalog->threads.count, sizeof(*watches));
+    struct watches watches = {span,
+                              memory_new(model->catalog->threads.count, sizeof(struct watch))};
     VEC(struct backlog) backlogs = {0};
 
-    queues_visit(model, INT64_MIN, INT64_MAX, watch_depth, watches);
+    queues_visit(model, span.start, span.end, watch_depth, &watches);
     for (uint32_t thread = 1; thread < model->catalog->threads.count; thread++) {
-        struct backlog backlog = {.thread = thread, .threads = 1, .peak = watches[thread].worst};
+        struct backlog backlog = {
+            .thread = thread, .threads = 1, .peak = watches.by_thread[thread].worst};
         bool has_joined = false;
 
         if (backlog.peak.depth < SHARE_OF_A_POOL || !judge(model, &backlog))
@@ -244,5 +252,5 @@ void find_backlogs(const struct model *model, finding_list *findings)
             report(model, backlog, findings);
     }
     vec_free(&backlogs);
-    free(watches);
+    free(watches.by_thread);
 }

@@ -151,14 +151,14 @@ static void report_site(const struct model *model, const struct site *site, find
     vec_push(findings, finding);
 }
 
-void find_chatty_loops(const struct model *model, finding_list *findings)
+void find_chatty_loops(const struct model *model, struct time_span span, finding_list *findings)
 {
     struct link_delays delays = {.model = model};
     site_list sites = {0};
     struct map numbers = {0};
 
     vec_reserve(&sites, 1);
-    for (uint32_t id = 0; (id = model_next_window(model, id, INT64_MIN, INT64_MAX));) {
+    for (uint32_t id = 0; (id = model_next_window(model, id, span.start, span.end));) {
         const struct window *call = model_window(model, id);
 
         if (call->kind != WINDOW_CALL || !window_is_whole(call) || call->flags & WINDOW_STRETCHED)

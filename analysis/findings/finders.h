@@ -19,8 +19,8 @@ enum {
 void find_deadlocks(const struct model *model, finding_list *findings);
 void find_unanswered_calls(const struct model *model, finding_list *findings);
 void find_stalled_readers(const struct model *model, finding_list *findings);
-void find_backlogs(const struct model *model, finding_list *findings);
-void find_chatty_loops(const struct model *model, finding_list *findings);
+void find_backlogs(const struct model *model, struct time_span span, finding_list *findings);
+void find_chatty_loops(const struct model *model, struct time_span span, finding_list *findings);
 
 /* Has a model keep its findings, and gives them back. The second returns whether it has any that
  * still hold. */

@@ -1,4 +1,8 @@
 #include "analysis/findings/finders.h"
+#include "analysis/model/words.h"
+#include "lib/base/search.h"
+
+#define ALL_TIME ((struct time_span){INT64_MIN, INT64_MAX})
 
 /* A finding names at most so many messages. */
 enum {
@@ -68,23 +72,76 @@ static int compare_findings(const void *a, const void *b)
                                        : COMPARE(second->duration, first->duration);
 }
 
-static finding_list find_all(const struct model *model)
+static int64_t time_of(const struct model *model, size_t id)
 {
+    return message_first_seen(model_message(model, (uint32_t)id));
+}
+
+static struct time_span span_to_search(const struct model *model, const struct filter *filter)
+{
+    size_t count = model_message_limit(model) - 1;
+    struct time_span range;
+
+    filter_range(filter, &range.start, &range.end);
+
+    size_t before = PARTITION_POINT(i, count, time_of(model, i + 1) < range.start);
+    size_t until = PARTITION_POINT(i, count, time_of(model, i + 1) <= range.end);
+
+    return (struct time_span){
+        before > FINDINGS_MARGIN ? time_of(model, before - FINDINGS_MARGIN) : INT64_MIN,
+        count - until > FINDINGS_MARGIN ? time_of(model, until + 1 + FINDINGS_MARGIN) : INT64_MAX};
+}
+
+static void add_bounds(struct finding *finding, const struct model *model, struct time_span span)
+{
+    char *text = finding->text;
+
+    finding->text =
+        memory_format("%s Only %s to %s was searched.", text, words_moment(MAX(span.start, 0)).text,
+                      words_moment(MIN(span.end, model->recording->end)).text);
+    free(text);
+}
+
+static finding_list find_all(const struct model *model, struct time_span span)
+{
+    bool is_all = span.start == INT64_MIN && span.end == INT64_MAX;
     finding_list findings = {0};
 
-    if (findings_unpack(model, &findings))
+    if (!findings_unpack(model, &findings)) {
+        find_deadlocks(model, &findings);
+        find_unanswered_calls(model, &findings);
+        find_stalled_readers(model, &findings);
+    } else if (is_all) {
         return findings;
-    find_deadlocks(model, &findings);
-    find_unanswered_calls(model, &findings);
-    find_stalled_readers(model, &findings);
-    find_backlogs(model, &findings);
-    find_chatty_loops(model, &findings);
+    }
+    while (findings.count && vec_last(&findings)->kind >= FINDING_BACKLOG)
+        free_finding(&findings.items[--findings.count]);
+
+    size_t first = findings.count;
+
+    find_backlogs(model, span, &findings);
+    find_chatty_loops(model, span, &findings);
+    for (size_t i = first; !is_all && i < findings.count; i++)
+        add_bounds(&findings.items[i], model, span);
     return findings;
+}
+
+bool findings_has_deadlock(const struct model *model, struct time_span span)
+{
+    finding_list findings = {0};
+    bool has = false;
+
+    find_deadlocks(model, &findings);
+    vec_each (finding, &findings)
+        has |= time_spans_meet(
+            (struct time_span){finding->start, finding->start + finding->duration}, span);
+    findings_free(&findings);
+    return has;
 }
 
 void findings_prepare(struct model *model)
 {
-    finding_list findings = find_all(model);
+    finding_list findings = find_all(model, ALL_TIME);
 
     findings_pack(model, &findings);
     findings_free(&findings);
@@ -92,7 +149,7 @@ void findings_prepare(struct model *model)
 
 finding_list findings_collect(const struct model *model, const struct filter *filter)
 {
-    finding_list findings = find_all(model);
+    finding_list findings = find_all(model, span_to_search(model, filter));
     size_t kept = 0;
 
     vec_each (finding, &findings) {

@@ -32,9 +32,17 @@ struct finding {
 
 typedef VEC(struct finding) finding_list;
 
-/* By kind, then the longest first. One of its names and threads is enough to choose a finding. */
+enum {
+    FINDINGS_MARGIN = 100000
+};
+
+/* By kind, then the longest first. One of its names and threads is enough to choose a finding.
+ * Only the worst backlog of a thread and the worst loop of a site are told, so those are looked for
+ * no more than FINDINGS_MARGIN messages beyond the filter's range. */
 finding_list findings_collect(const struct model *model, const struct filter *filter);
 void findings_free(finding_list *findings);
+
+bool findings_has_deadlock(const struct model *model, struct time_span span);
 
 /* Finding takes a look at every message. This does that once, for a model that is to be kept. */
 void findings_prepare(struct model *model);

@@ -86,7 +86,7 @@ static void begin(struct builder *builder, const struct model_options *options)
     }
     vec_sort(&linker->model->tables->gaps, timeline_compare_times);
     /* Messages that are bound to outgrow the heap need not fill it first. */
-    if (recording->event_count / 2 > scratch_budget() / sizeof(struct message))
+    if (!options->part && recording->event_count / 2 > scratch_budget() / sizeof(struct message))
         vec_reserve(&linker->model->tables->messages,
                     scratch_budget() / sizeof(struct message) + 1);
     link_add(linker, MESSAGE_ASYNC, &(struct event){0});
@@ -258,6 +258,26 @@ static void take_events(struct builder *builder, const struct progress *progress
     take_gaps_until(builder, INT64_MAX);
 }
 
+static void take_part(struct builder *builder, const struct model_part *part)
+{
+    struct model *model = builder->linker.model;
+    struct recording *recording = model->recording;
+    struct event_stream *stream =
+        event_stream_open_chunks(recording, part->first_chunk, part->end_chunk);
+
+    model->id_offset = (uint32_t)part->messages_before;
+    for (const struct event *event; (event = event_stream_next(stream));) {
+        if (event->time < part->linked.start)
+            model->id_offset += event_begins_message(event);
+        else if (event->time <= part->linked.end)
+            take_event(builder, event);
+    }
+    event_stream_close(stream);
+    recording->emitted_count = recording->summary.emitted;
+    vec_each (period, &recording->summary.periods)
+        recording->end = MAX(recording->end, period->events.end);
+}
+
 static struct linked finish(struct builder *builder)
 {
     struct linker *linker = &builder->linker;
@@ -315,7 +335,10 @@ struct model *model_build(struct recording *recording, const struct model_option
 
     bound_recording(recording);
     begin(&builder, options);
-    take_events(&builder, options->progress);
+    if (options->part)
+        take_part(&builder, options->part);
+    else
+        take_events(&builder, options->progress);
     timelines_build(model, finish(&builder));
     unmarked_find(model, call_sites_labels(options->rules));
     if (!options->without_traces)
@@ -324,5 +347,7 @@ struct model *model_build(struct recording *recording, const struct model_option
         traced_flag_stretched(model);
     call_sites_settle(model, options->rules);
     model_take_census(model);
+    if (options->part)
+        model_take_census_of_rest(model);
     return model;
 }

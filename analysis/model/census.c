@@ -128,6 +128,21 @@ void model_take_census(struct model *model)
     count_losses(model);
 }
 
+void model_take_census_of_rest(struct model *model)
+{
+    const struct recording_summary *summary = &model->recording->summary;
+    struct census *census = &model->tables->census;
+
+    /* These were sent before the part, and are counted in the offset already. */
+    model->id_offset -= (uint32_t)census->unsent;
+    census->unsent = 0;
+    census->unreceived = summary->unreceived;
+    census->unread_windows =
+        summary->windows - MIN(summary->windows, model_window_limit(model) - 1);
+    vec_each (thread, &summary->speakers)
+        note_speaker(model, *thread, FRAMEWORK_API);
+}
+
 const struct census *model_census(const struct model *model)
 {
     return &model->tables->census;

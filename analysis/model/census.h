@@ -27,11 +27,15 @@ struct census {
     struct census_count ambiguous;
     struct census_count paired_by_order;
     uint64_t lost_events;
+    uint64_t unread_windows; /* of a model that is only of a part */
     bool has_switches;
 };
 
 /* The last step of building a model. */
 void model_take_census(struct model *model);
+
+/* Then, if only a part was linked, this makes it that of the whole, by the recording's summary. */
+void model_take_census_of_rest(struct model *model);
 
 const struct census *model_census(const struct model *model);
 

@@ -159,6 +159,7 @@ struct model {
     struct recording *recording; /* its info, end, completeness and caveats */
     struct catalog *catalog;     /* the recording's */
     struct model_tables *tables;
+    uint32_t id_offset; /* see model_public_id() */
     const char *framework_names[UINT8_MAX + 1];
     uint32_t framework_traits[UINT8_MAX + 1];
 };
@@ -167,6 +168,13 @@ static inline bool model_has_trait(const struct model *model, const struct messa
                                    enum framework_trait trait)
 {
     return model->framework_traits[message->framework] & trait;
+}
+
+/* The id by which the user knows a message, or 0 for none. It differs only in a model of a part of
+ * its recording. */
+static inline uint32_t model_public_id(const struct model *model, uint32_t message)
+{
+    return message ? message + model->id_offset : 0;
 }
 
 void model_destroy(struct model *model);

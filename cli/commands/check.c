@@ -70,7 +70,8 @@ static void print_result(const struct model *model, const struct budget *budget,
                        words_count(result->count, "message").text);
     }
     if (result->is_over)
-        terminal_print(STYLE_FAINT, "; see 'ipcprof explain --call %u'", result->message);
+        terminal_print(STYLE_FAINT, "; see 'ipcprof explain --call %u'",
+                       model_public_id(model, result->message));
     putchar('\n');
 }
 
@@ -103,7 +104,7 @@ static void write_outcome(struct json *json, const struct model *model,
         json_int(json_key(json, "value"), result->value);
         json_bool(json_key(json, "over"), result->is_over);
         json_bool(json_key(json, "unfinished"), result->is_unfinished);
-        json_int(json_key(json, "slowest"), result->message);
+        json_int(json_key(json, "slowest"), model_public_id(model, result->message));
         json_end_object(json);
     }
     json_end_array(json);
@@ -126,7 +127,8 @@ static void print_ban(const struct model *model, const struct ban *ban)
                        words_moment(message_first_seen(first)).text);
         if (first->sender)
             terminal_print(STYLE_PLAIN, " from %s", words_thread(model, first->sender).text);
-        terminal_line(STYLE_FAINT, "; see 'ipcprof explain --call %u'", occurrence->first);
+        terminal_line(STYLE_FAINT, "; see 'ipcprof explain --call %u'",
+                      model_public_id(model, occurrence->first));
     }
 }
 
@@ -141,7 +143,7 @@ static void write_ban(struct json *json, const struct model *model, const struct
         json_string(json_key(json, "name"),
                     model_message_name(model, model_message(model, occurrence->first)));
         json_int(json_key(json, "count"), (int64_t)occurrence->count);
-        json_int(json_key(json, "first"), occurrence->first);
+        json_int(json_key(json, "first"), model_public_id(model, occurrence->first));
         json_end_object(json);
     }
     json_end_array(json);
@@ -288,7 +290,8 @@ static int run(int argc, char **argv)
             exit(command_usage_error(&check_command, "%s", error.text));
     }
 
-    struct model *model = load_model(load_path(operands, 0), LOAD_WITHOUT_TRACES);
+    struct model *model =
+        load_model_for(load_path(operands, 0), LOAD_WITHOUT_TRACES, &settings.filter);
     int status = model ? check(model, &settings, &outcomes) : EXIT_FAILED;
 
     vec_each (outcome, &outcomes) {

@@ -214,7 +214,7 @@ static bool append(void *context, const void *bytes, size_t size)
 static bool load_run(struct run *run, const struct settings *settings,
                      struct comparison *comparison)
 {
-    struct model *model = load_model(run->path, LOAD_WITHOUT_TRACES);
+    struct model *model = load_model_for(run->path, LOAD_WITHOUT_TRACES, &settings->filter);
 
     if (!model)
         return false;

@@ -86,7 +86,7 @@ static void write_identity(struct json *json, const struct model *model, uint32_
     const struct message *message = model_message(model, id);
     const struct window *call = model_window(model, message->call);
 
-    json_int(json_key(json, "id"), id);
+    json_int(json_key(json, "id"), model_public_id(model, id));
     json_string(json_key(json, "name"), model_message_name(model, message));
     json_string(json_key(json, "kind"), message_kind_name(message->kind));
     print_thread_json(json, model, message->call ? call->thread : message->sender);
@@ -238,7 +238,10 @@ static int run(int argc, char **argv)
 
     filter_options_check(&explain_command, &settings.filter);
 
-    struct model *model = load_model(load_path(operands, 0), LOAD_WITH_TRACES);
+    const char *path = load_path(operands, 0);
+    struct model *model = settings.call == NO_CALL
+                              ? load_model_for(path, LOAD_WITH_TRACES, &settings.filter)
+                              : load_model(path, LOAD_WITH_TRACES);
     int status = EXIT_FAILED;
 
     if (model)

@@ -73,7 +73,7 @@ static void write_message(struct json *json, const struct model *model, uint32_t
 
     snprintf(channel, sizeof(channel), "%" PRIu64, message->channel);
     json_begin_object(json);
-    json_int(json_key(json, "id"), id);
+    json_int(json_key(json, "id"), model_public_id(model, id));
     json_string(json_key(json, "framework"), model->framework_names[message->framework]);
     json_string(json_key(json, "name"), model_message_name(model, message));
     json_string(json_key(json, "kind"), message_kind_name(message->kind));
@@ -88,8 +88,8 @@ static void write_message(struct json *json, const struct model *model, uint32_t
     else
         json_int_string(json_key(json, "seqno"), message->seqno);
     print_id_json(json_key(json, "reply_to"),
-                  message->kind == MESSAGE_REPLY ? message->partner : 0);
-    print_id_json(json_key(json, "parent"), message->parent);
+                  message->kind == MESSAGE_REPLY ? model_public_id(model, message->partner) : 0);
+    print_id_json(json_key(json, "parent"), model_public_id(model, message->parent));
     write_end(json_key(json, "sender"), model, message->sender, message_sent_at(message));
     write_end(json_key(json, "receiver"), model, message->receiver, message_received_at(message));
     write_phases(json, message);
@@ -121,7 +121,7 @@ static void print_message(const struct model *model, uint32_t id)
     const struct window *call = model_window(model, message->call);
     int64_t duration = model_message_duration(model, message);
 
-    terminal_print(STYLE_FAINT, "%8u ", id);
+    terminal_print(STYLE_FAINT, "%8u ", model_public_id(model, id));
     terminal_print(STYLE_PLAIN, "%11.6fs  %-5s %8s%c %9u  ",
                    (double)message_first_seen(message) / (double)SECOND,
                    message_kind_name(message->kind),
@@ -132,9 +132,9 @@ static void print_message(const struct model *model, uint32_t id)
         STYLE_PLAIN, "  %s %s %s", describe_end(model, message->sender, message->peer).text,
         terminal_symbol("→", "->"), describe_end(model, message->receiver, message->peer).text);
     if (message->kind == MESSAGE_REPLY && message->partner)
-        terminal_print(STYLE_FAINT, "  answers #%u", message->partner);
+        terminal_print(STYLE_FAINT, "  answers #%u", model_public_id(model, message->partner));
     else if (message->parent)
-        terminal_print(STYLE_FAINT, "  caused by #%u", message->parent);
+        terminal_print(STYLE_FAINT, "  caused by #%u", model_public_id(model, message->parent));
     if (message->status)
         terminal_print(STYLE_WARNING, "  status %d", message->status);
     if (model_is_stretched(model, message))
@@ -171,7 +171,8 @@ static int run(int argc, char **argv)
 
     filter_options_check(&messages_command, &settings.filter);
 
-    struct model *model = load_model(load_path(operands, 0), LOAD_WITHOUT_TRACES);
+    struct model *model =
+        load_model_for(load_path(operands, 0), LOAD_WITHOUT_TRACES, &settings.filter);
     int status = model ? EXIT_OK : EXIT_FAILED;
 
     if (model)

@@ -23,7 +23,7 @@ static void write_latencies(struct json *json, const struct model *model, latenc
 
         json_begin_object(json);
         json_string(json_key(json, "name"), model_message_name(model, slowest));
-        print_latency_json(json, latency);
+        print_latency_json(json, model, latency);
         if (!slowest->call)
             json_string(json_key(json, "until"), latency->until_arrival ? "arrive" : "handle");
         json_end_object(json);
@@ -64,7 +64,7 @@ static void write_finding(struct json *json, const struct model *model,
     json_int(json_key(json, "duration_ns"), finding->duration);
     json_begin_array(json_key(json, "ids"));
     vec_each (id, &finding->messages)
-        json_int(json, *id);
+        json_int(json, model_public_id(model, *id));
     json_end_array(json);
     json_begin_array(json_key(json, "threads"));
     vec_each (witness, &finding->witnesses) {
@@ -143,7 +143,8 @@ static int run(int argc, char **argv)
 
     filter_options_check(&report_command, &settings.filter);
 
-    struct model *model = load_model(load_path(operands, 0), LOAD_WITHOUT_TRACES);
+    struct model *model =
+        load_model_for(load_path(operands, 0), LOAD_WITHOUT_TRACES, &settings.filter);
     int status = model ? EXIT_OK : EXIT_FAILED;
 
     if (model) {

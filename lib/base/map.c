@@ -36,10 +36,12 @@ static inline uint64_t fold(uint64_t word, uint64_t factor)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* Half as long a chain of steps as hash_words(), which a lookup would mostly wait for. */
+/* A shorter chain of steps than hash_words(). With one fold, numbers in a row would cluster. */
 static inline size_t home_of(const struct map *map, uint64_t a, uint64_t b)
 {
-    return fold(fold(a, 0x9e3779b97f4a7c15u) ^ b, 0xbf58476d1ce4e5b9u) & (map->capacity - 1);
+    uint64_t mixed = fold(a * 0x94d049bb133111ebu ^ b, 0x9e3779b97f4a7c15u);
+
+    return fold(mixed, 0xbf58476d1ce4e5b9u) & (map->capacity - 1);
 }
 
 /* The key's entry, or the empty one where it belongs. */

@@ -54,14 +54,14 @@ static int compare_waiting(const void *left, const void *right)
     return COMPARE(a->first_time, b->first_time);
 }
 
-static struct event_stream *open_from(struct recording *recording, size_t first_chunk)
+struct event_stream *event_stream_open_chunks(struct recording *recording, size_t first, size_t end)
 {
     struct event_stream *stream = memory_new(1, sizeof(*stream));
 
     stream->source = recording->source;
     stream->now = -TIME_LIMIT;
     stream->recording = recording;
-    for (size_t i = first_chunk; i < stream->source->event_chunks.count; i++) {
+    for (size_t i = first; i < MIN(end, stream->source->event_chunks.count); i++) {
         const struct located_chunk *chunk = &stream->source->event_chunks.items[i];
 
         vec_push(&stream->waiting,
@@ -74,7 +74,7 @@ static struct event_stream *open_from(struct recording *recording, size_t first_
 
 struct event_stream *event_stream_open(struct recording *recording)
 {
-    return open_from(recording, 0);
+    return event_stream_open_chunks(recording, 0, SIZE_MAX);
 }
 
 static bool precedes(const struct run *a, const struct run *b)
@@ -251,7 +251,8 @@ void event_stream_close(struct event_stream *stream)
 int64_t last_event_time(struct recording *recording)
 {
     size_t chunks = recording->source->event_chunks.count;
-    struct event_stream *stream = open_from(recording, chunks ? chunks - 1 : 0);
+    struct event_stream *stream =
+        event_stream_open_chunks(recording, chunks ? chunks - 1 : 0, chunks);
     int64_t time = 0;
 
     for (const struct event *event; (event = event_stream_next(stream));)

@@ -6,7 +6,8 @@
 #include "lib/recording/source.h"
 
 enum {
-    MAX_CPUS = 8192 /* as the kernel's */
+    MAX_CPUS = 8192, /* as the kernel's */
+    EVENTS_FOR_EACH_OTHER = 4,
 };
 
 struct loader {
@@ -184,7 +185,7 @@ static const ProtobufCMessageDescriptor *const descriptors[] = {
     [CHUNK_SEGMENT] = &rec__segment__descriptor, [CHUNK_END] = &rec__segment__descriptor,
     [CHUNK_CATALOG] = &rec__catalog__descriptor, [CHUNK_SAMPLES] = &rec__states__descriptor,
     [CHUNK_SWITCHES] = &rec__states__descriptor, [CHUNK_CAVEATS] = &rec__caveats__descriptor,
-    [CHUNK_SYMBOLS] = &rec__symbols__descriptor,
+    [CHUNK_SYMBOLS] = &rec__symbols__descriptor, [CHUNK_SUMMARY] = &rec__summary__descriptor,
 };
 
 static bool read_message(struct loader *loader, const struct chunk_header *header, void *message)
@@ -197,6 +198,9 @@ static bool read_message(struct loader *loader, const struct chunk_header *heade
         return read_states(loader, header->kind == CHUNK_SAMPLES, message);
     case CHUNK_SYMBOLS:
         return late_symbols_read(loader->recording, message);
+    case CHUNK_SUMMARY:
+        summary_read(loader->recording, message);
+        return true;
     case CHUNK_CAVEATS:
         return read_caveats(loader, message);
     default:
@@ -221,6 +225,7 @@ static bool read_chunk(struct loader *loader, const struct located_chunk *chunk)
     if (header->kind == CHUNK_EVENTS) {
         if (header->event_count > CHUNK_MAX_ROWS)
             return false;
+        recording_summary_free(&recording->summary);
         vec_push(&recording->source->event_chunks, *chunk);
         recording->event_count += header->event_count;
         loader->event_weight += header->event_weight;
@@ -311,6 +316,22 @@ const struct stat *recording_status(const struct recording *recording)
     return &recording->source->status;
 }
 
+bool recording_is_mostly_events(const struct recording *recording)
+{
+    uint64_t events = 0;
+    uint64_t others = 0;
+
+    vec_each (chunk, &recording->source->chunks) {
+        uint32_t kind = chunk->header.kind;
+
+        if (kind == CHUNK_EVENTS)
+            events += chunk->header.unpacked_size;
+        else if (kind == CHUNK_SAMPLES || kind == CHUNK_SWITCHES || kind == CHUNK_WAIT_EVENTS)
+            others += chunk->header.unpacked_size;
+    }
+    return others <= events / EVENTS_FOR_EACH_OTHER;
+}
+
 const void *recording_outline(const struct recording *recording, size_t *size)
 {
     *size = recording->source->chunks.count * sizeof(struct located_chunk);
@@ -346,6 +367,7 @@ void recording_close(struct recording *recording)
     vec_free(&recording->switches);
     vec_free(&recording->caveats);
     vec_free(&recording->chunks);
+    recording_summary_free(&recording->summary);
     vec_free(&recording->symbols.list);
     map_free(&recording->symbols.numbers);
     free(recording);

@@ -10,6 +10,7 @@
 #include "lib/recording/catalog.h"
 #include "lib/recording/late_symbols.h"
 #include "lib/recording/records.h"
+#include "lib/recording/summary.h"
 #include "lib/recording/wait_event.h"
 #include "markers/event.h"
 
@@ -33,6 +34,7 @@ struct recording {
     VEC(struct stored_caveat) caveats;
     VEC(struct recording_chunk) chunks; /* in the order written */
     struct late_symbols symbols;        /* those that the file holds have been applied */
+    struct recording_summary summary;
 
     struct recording_source *source;
 };
@@ -48,6 +50,9 @@ void recording_close(struct recording *recording);
 
 /* Of its file as it was opened; zeros if it has none. */
 const struct stat *recording_status(const struct recording *recording);
+
+/* Whether its samples, switches and wait events are few beside its events. */
+bool recording_is_mostly_events(const struct recording *recording);
 
 /* Where its chunks are. With these bytes the same file can be opened again in a moment, with its
  * catalog but with no samples or switches, for a reader that has the rest already. */
@@ -76,6 +81,10 @@ void recording_each_wait_event(const struct recording *recording,
 struct event_stream;
 
 struct event_stream *event_stream_open(struct recording *recording);
+
+/* The same for some of the chunks of events, counted in the order written. */
+struct event_stream *event_stream_open_chunks(struct recording *recording, size_t first,
+                                              size_t end);
 
 /* NULL at the end. The event lasts until the next call. */
 const struct event *event_stream_next(struct event_stream *stream);

@@ -104,6 +104,7 @@ enum chunk_kind {
     CHUNK_END = 7,
     CHUNK_SYMBOLS = 8,
     CHUNK_WAIT_EVENTS = 9,
+    CHUNK_SUMMARY = 10,
     /* This kind and the fifteen after it belong to lib/pt, which defines their messages.
      */
     CHUNK_FIRST_TRACE = 16,

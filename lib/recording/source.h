@@ -62,6 +62,9 @@ bool catalog_read(struct recording *recording, uint32_t segment, const Rec__Cata
 /* The same for a Symbols message and the late symbols. */
 bool late_symbols_read(struct recording *recording, const Rec__Symbols *message);
 
+/* Keeps a Summary message, if it is of the chunks of events that came before it. */
+void summary_read(struct recording *recording, const Rec__Summary *message);
+
 /* Of the events in the last chunk, as a file that was cut does not say where it ends; or 0. */
 int64_t last_event_time(struct recording *recording);
 

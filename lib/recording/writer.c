@@ -2,6 +2,7 @@
 
 #include "lib/recording/catalog_writer.h"
 #include "lib/recording/columns.h"
+#include "lib/recording/summary_writer.h"
 #include "lib/recording/wait_columns.h"
 
 enum {
@@ -28,6 +29,7 @@ struct writer {
     struct writer_watcher *watcher; /* or NULL */
     struct recording_info info;
     struct catalog_writer *catalog;
+    struct summary_writer *summary;
     struct chunk_packer packer;
     union { /* one chunk is made at a time */
         struct event_columns columns;
@@ -157,6 +159,7 @@ struct writer *writer_create(struct sink *sink, const struct catalog *catalog,
                       info->architecture ? info->architecture : ARCHITECTURE_UNKNOWN);
     writer->rows = MIN(MAX(sink->segment_size / SEGMENT_BYTES_A_ROW, MIN_ROWS), CHUNK_MAX_ROWS);
     writer->catalog = catalog_writer_create(catalog, writer->rows, put_catalog, writer);
+    writer->summary = summary_writer_create(catalog);
     return writer;
 }
 
@@ -165,6 +168,7 @@ void writer_destroy(struct writer *writer)
     if (!writer)
         return;
     catalog_writer_destroy(writer->catalog);
+    summary_writer_destroy(writer->summary);
     chunk_packer_free(&writer->packer);
     free((char *)writer->info.program);
     free((char *)writer->info.architecture);
@@ -281,6 +285,7 @@ static void put_events(struct writer *writer, const struct event *events, size_t
         header.event_weight += event->kind == EVENT_LOST ? event->id : event->kind != EVENT_EXEC;
     }
     catalog_writer_flush(writer->catalog);
+    summary_writer_take(writer->summary, events, count);
     columns_from_events(&writer->columns, events, count);
     put(writer, header, &writer->columns.message.base);
 }
@@ -462,9 +467,23 @@ enum sink_result writer_state(const struct writer *writer)
     return writer->state;
 }
 
+/* A recording that has no room for this is still whole. */
+static void put_summary(struct writer *writer)
+{
+    Rec__Summary *message = is_writable(writer) ? summary_writer_finish(writer->summary) : NULL;
+
+    if (!message)
+        return;
+    put(writer, (struct chunk_header){.kind = CHUNK_SUMMARY}, &message->base);
+    if (writer->state == SINK_FULL)
+        writer->state = SINK_TAKEN;
+    chunk_free_message(message);
+}
+
 bool writer_finish(struct writer *writer, int64_t end, const char *reason, struct error *error)
 {
     flush_rows(writer, end);
+    put_summary(writer);
     if (writer->state != SINK_FAILED) {
         next_segment(writer, writer->whole_until);
         send_segment(writer, CHUNK_END, writer->state == SINK_FULL ? writer->error.text : reason);

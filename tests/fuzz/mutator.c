@@ -19,6 +19,7 @@ static const ProtobufCMessageDescriptor *const descriptors[] = {
     [CHUNK_WAIT_EVENTS] = &rec__wait_events__descriptor,
     [CHUNK_END] = &rec__segment__descriptor,
     [CHUNK_SYMBOLS] = &rec__symbols__descriptor,
+    [CHUNK_SUMMARY] = &rec__summary__descriptor,
     [CHUNK_TRACE_CODE] = &ipcprof__trace__code__descriptor,
     [CHUNK_TRACE_STRETCH] = &ipcprof__trace__stretch__descriptor,
     [CHUNK_TRACE_PACKETS] = &ipcprof__trace__packets__descriptor,

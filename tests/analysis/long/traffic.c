@@ -39,7 +39,7 @@ void traffic_emit(struct traffic *traffic, struct event event)
 
 static const struct shape *find_shape(const char *name)
 {
-    const struct shape *lists[] = {marker_shapes, scheduled_shapes};
+    const struct shape *lists[] = {marker_shapes, scheduled_shapes, tangled_shapes};
 
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         for (const struct shape *shape = lists[i]; shape->name; shape++) {

@@ -27,6 +27,7 @@ struct shape {
 /* Each ends in one with no name. */
 extern const struct shape marker_shapes[];
 extern const struct shape scheduled_shapes[];
+extern const struct shape tangled_shapes[];
 
 /* Adds processes with so many threads each. Ids count up from 1. */
 void traffic_add_processes(struct traffic *traffic, uint64_t count, uint64_t threads);
