@@ -22,10 +22,10 @@ SHAPES = {
 
 
 def cpu_time(box: Sandbox, command: tuple[str, ...]) -> float:
-    """Over a second or more."""
+    """The best of three rounds, each of a third of a second or more."""
     once = read(box, *command, afresh=True).cpu
-    return once if once >= 1 else read(box, *command, repeats=1 + int(1 / max(once, 0.02)),
-                                       afresh=True).cpu
+    repeats = 1 + int(0.33 / max(once, 0.01))
+    return min(read(box, *command, repeats=repeats, afresh=True).cpu for _ in range(3))
 
 
 def run(box: Sandbox, results: Results) -> None:

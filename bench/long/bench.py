@@ -9,17 +9,17 @@ GIB = 1 << 30
 SHORT = ("--range", "60s..60020ms")
 
 
-def read_with_each_command(box: Sandbox, results: Results) -> Usage:
-    """Each reads the recording for the first time, and then a short range. Gives report's usage."""
-    usages = {}
+def read_with_each_command(box: Sandbox, results: Results) -> None:
+    """Each reads the recording for the first time, and a short range with its index and without."""
     for name, command in COMMANDS.items():
         forget_index(box)
-        whole = usages[name] = read(box, *command)
+        whole = read(box, *command)
         part = read(box, *command, *SHORT, repeats=5)
         results.at_most(f"mixed: {name}, peak memory", whole.peak_bytes / 1e6, 500, "MB")
         results.at_most(f"mixed: {name} of 20 ms / the whole's {whole.cpu:.1f} CPU-s",
                         part.cpu / whole.cpu, 0.1)
-    return usages["report"]
+        fresh = read(box, *command, *SHORT, afresh=True)
+        results.at_most(f"mixed: {name}, the same with no index", fresh.cpu / whole.cpu, 0.1)
 
 
 def read_shape(box: Sandbox, results: Results, shape: str) -> None:
@@ -33,14 +33,14 @@ def read_shape(box: Sandbox, results: Results, shape: str) -> None:
     results.at_most(f"{shape}: explain, diff or export, peak memory", others / 1e6, 500, "MB")
     results.at_most(f"{shape}: report of 20 ms / the whole's {first.cpu:.1f} CPU-s",
                     part.cpu / first.cpu, 0.1)
+    fresh = read(box, *COMMANDS["report"], *SHORT, afresh=True)
+    results.at_most(f"{shape}: the same with no index", fresh.cpu / first.cpu, 0.1)
     results.figure(f"{shape}: the index", index / EVENTS, "B/event")
 
 
 def read_mixed(box: Sandbox, results: Results) -> None:
     make_up(box, "mixed", EVENTS)
-    whole = read_with_each_command(box, results)
-    part = read(box, *COMMANDS["report"], *SHORT, afresh=True)
-    results.at_most("mixed: report of 20 ms / the whole, with no index", part.cpu / whole.cpu, 0.1)
+    read_with_each_command(box, results)
 
     # These events are stored alike in both formats.
     with open(box.path / COMMANDS["report"][1], "r+b") as recording:

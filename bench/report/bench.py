@@ -8,6 +8,8 @@ from reading import COMMANDS, forget_index, make_up, read
 from support.sandbox import Sandbox, wait_until
 
 EVENTS = 10_000_000
+# Pages that a virtual machine has given back to its host can double a run's time.
+ROUNDS = 7
 
 
 def least(usages: Iterable[Usage]) -> Usage:
@@ -34,17 +36,19 @@ def time_babeltrace(box: Sandbox) -> Usage:
 
     count = ("babeltrace2", "peer", "--component=sink.utils.counter", "--params=step=+0")
     assert re.search(rf"\b{EVENTS} Event messages", box.run(*count).stdout)
-    return least(measure(box, *count) for _ in range(3))
+    return least(measure(box, *count) for _ in range(ROUNDS))
 
 
 def run(box: Sandbox, results: Results) -> None:
     make_up(box, "mixed", EVENTS)
     report = box.json(*COMMANDS["report"])
     assert report["events"] >= EVENTS and report["paired"] == report["messages"] > EVENTS / 4
-    first = least(time_first_report(box) for _ in range(3))
+    firsts = [time_first_report(box) for _ in range(ROUNDS)]
+    first = least(firsts)
     later = read(box, *COMMANDS["report"], repeats=5)
     peer = time_babeltrace(box)
     results.figure("report on 10 million events, CPU time", first.cpu, "s")
+    results.figure("the same in the worst round", max(usage.cpu for usage in firsts), "s")
     results.figure("babeltrace2 counting as many, CPU time", peer.cpu, "s")
     results.at_most("report / babeltrace2", first.cpu / peer.cpu, 0.5)
     results.figure("the same once the recording has its index", later.cpu / peer.cpu)
