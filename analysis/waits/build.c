@@ -191,15 +191,18 @@ static void find_waker(struct sleep *sleep, struct evidence *evidence)
     }
 
     bool takes_signals = may_be_signalled(sleep);
+    /* Then a child's exit at about that time is chance, or even follows from the wake-up. */
+    bool may_be_due =
+        !sleep->call.count && sleep->latest + sleep->slack >= deadline_of(sleep) - TIMER_HEAD_START;
 
     if (exits_find_awaited(sleep, evidence) ||
         (!takes_signals && exits_find_fatal_signal(sleep, evidence)) ||
         wakers_find_call(sleep, evidence) ||
-        (takes_signals && wakers_find_signal(sleep, evidence)) ||
+        (takes_signals &&
+         (may_be_due ? wakers_find_sent_signal : wakers_find_signal)(sleep, evidence)) ||
         exits_find_killer(sleep, evidence))
         return;
-    if (!sleep->call.count &&
-        sleep->latest + sleep->slack >= deadline_of(sleep) - TIMER_HEAD_START) {
+    if (may_be_due) {
         conclude_timeout(sleep, evidence);
         sleep->wait.flags |= WAIT_INFERRED;
     } else if (sleep->slack && sleep->look && sleep->look->type == OBJECT_MUTEX &&

@@ -163,6 +163,19 @@ TEST(a_wake_up_at_the_deadline_is_the_clocks_whoever_was_running)
     story_free(&story);
 }
 
+TEST(a_childs_exit_is_taken_to_end_only_a_sleep_that_was_cut_short)
+{
+    for (int is_due = 0; is_due <= 1; is_due++) {
+        begin();
+        story.catalog.threads.items[2].process = 2;
+        story.catalog.processes.items[2].parent = 1;
+        story.catalog.processes.items[2].end = story.catalog.threads.items[2].end = MS(49.9);
+        add(11, is_due ? 51 : 511, 1, WAIT_EVENT_BLOCKED, OBJECT_TIMER);
+        assert_int_equal(wait_of(1).via, is_due ? VIA_TIMER : VIA_CHILD);
+        story_free(&story);
+    }
+}
+
 TEST(a_wait_whose_end_was_lost_is_not_taken_for_one_that_never_ended)
 {
     begin();
@@ -186,6 +199,7 @@ int main(void)
         cmocka_unit_test(of_two_threads_on_cpus_only_their_process_is_named),
         cmocka_unit_test(another_process_cannot_wake_a_private_futex),
         cmocka_unit_test(a_wake_up_at_the_deadline_is_the_clocks_whoever_was_running),
+        cmocka_unit_test(a_childs_exit_is_taken_to_end_only_a_sleep_that_was_cut_short),
         cmocka_unit_test(a_wait_whose_end_was_lost_is_not_taken_for_one_that_never_ended),
     };
 
