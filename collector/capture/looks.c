@@ -62,6 +62,7 @@ static void read_stop(struct objects *objects, struct live_thread *thread)
 {
     struct proc_standing standing;
 
+    thread->look.stop_read = objects->tasks->feed->now.time;
     if (may_be_stopped(thread) && proc_thread_standing(&thread->files, &standing) &&
         standing.is_stopped) {
         objects_emit(objects, (struct wait_event){.kind = WAIT_EVENT_STOPPED,
@@ -124,7 +125,7 @@ static bool look_at_blocked(struct objects *objects, struct live_thread *thread,
         read_delay(objects, thread);
     look->awaits_delay = true;
     look->next_age = read_call(objects, thread, is_last ? MAX(age, LONG_WAIT) : age);
-    if (age >= LONG_WAIT && look->priority_read < thread->state_since + LONG_WAIT) {
+    if (age >= LONG_WAIT && look->stop_read < thread->state_since + LONG_WAIT) {
         read_stop(objects, thread);
         read_priority(objects, thread);
     }

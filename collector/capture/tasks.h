@@ -38,6 +38,7 @@ struct thread_look {
     unsigned reported_streak; /* how many in a row it did */
     int64_t brief_end; /* of a wait that an unhurried pass may miss, until it is accounted for */
     int64_t last_brief_end;
+    int64_t stop_read;
     int64_t priority_read;
     int64_t priority_stated;
     struct proc_priority priority;
