@@ -101,14 +101,8 @@ static void note_birth(struct census *census, struct live_thread *thread,
                        const struct sighted_task *sighted, const struct live_process *maker)
 {
     thread->polled.is_newborn &= sighted->born != TIME_UNKNOWN;
-    if (sighted->born == TIME_UNKNOWN || !maker ||
-        maker->running_threads != 1u + (maker == thread->process))
-        return;
-    vec_push(&census->tasks->feed->batch->wait_events,
-             (struct wait_event){.kind = WAIT_EVENT_START,
-                                 .time = thread->entry.start,
-                                 .thread = thread->ids.thread,
-                                 .other = maker->threads.items[0]->ids.thread});
+    if (sighted->born != TIME_UNKNOWN && maker)
+        tasks_infer_creator(census->tasks, thread, maker);
 }
 
 static bool is_known(const struct census *census, const struct live_process *process, pid_t tid)

@@ -43,8 +43,11 @@ static struct live_thread *begin_thread(struct agents *agents, struct live_proce
     else
         cursor->tid = own_tid;
 
+    uint32_t known = tasks->thread_count;
     struct live_thread *thread = owner(agents, process, cursor, time);
 
+    if (tasks_is_polled(process) && tasks->thread_count != known)
+        tasks_infer_creator(tasks, thread, process);
     thread->ids.own_tid = own_tid;
     thread->speaks = true;
     /* A thread's destructors may emit events after it has given up its ring. */

@@ -136,6 +136,12 @@ struct live_thread *tasks_add_thread(struct tasks *tasks, struct live_process *p
 struct live_thread *tasks_thread(struct tasks *tasks, struct live_process *process, pid_t tid,
                                  int64_t time);
 
+/* Without the kernel's word, the creator is known only if its process has one other thread. */
+void tasks_note_creator(struct tasks *tasks, const struct live_thread *thread,
+                        const struct live_thread *creator);
+void tasks_infer_creator(struct tasks *tasks, const struct live_thread *thread,
+                         const struct live_process *maker);
+
 /* The tid of a thread that knows itself as `own_tid` in a pid namespace and was alive at `time`. If
  * it cannot be told, a number that no real thread has. */
 pid_t tasks_translate_tid(struct tasks *tasks, struct live_process *process, pid_t own_tid,
