@@ -1,4 +1,4 @@
-/* The ends of sixteen bytes' varints are found at once, so that no value waits for the length of
+/* The ends of 64 bytes' varints are found at once, so that no value waits for the length of
  * the one before it, and none takes a branch on its own length. */
 #include "lib/recording/packed.h"
 
@@ -9,7 +9,8 @@
 #include "lib/base/memory.h"
 
 enum {
-    BLOCK = sizeof(__m128i),
+    VECTOR = sizeof(__m128i),
+    BLOCK = 64,
     WORD = sizeof(uint64_t),
     MAX_VARINT = 10,
     MORE = 0x80, /* in each byte of a varint but its last */
@@ -24,16 +25,21 @@ struct input {
 };
 
 /* A bit for each byte of a block that ends a varint. */
-static inline unsigned ends_in(const uint8_t *block)
+static inline uint64_t ends_in(const uint8_t *block)
 {
-    return (uint16_t)~_mm_movemask_epi8(_mm_loadu_si128((const void *)block));
+    uint64_t more = 0;
+
+#pragma GCC unroll 4
+    for (size_t at = 0; at < BLOCK; at += VECTOR)
+        more |= (uint64_t)_mm_movemask_epi8(_mm_loadu_si128((const void *)(block + at))) << at;
+    return ~more;
 }
 
 static size_t count_varints(struct input input)
 {
     size_t count = 0;
 
-    for (; input.end - input.next >= BLOCK; input.next += BLOCK) {
+    for (; input.end - input.next >= VECTOR; input.next += VECTOR) {
         __m128i ends = _mm_cmpgt_epi8(_mm_loadu_si128((const void *)input.next), _mm_set1_epi8(-1));
         __m128i sums = _mm_sad_epu8(_mm_and_si128(ends, _mm_set1_epi8(1)), _mm_setzero_si128());
 
@@ -96,25 +102,25 @@ static inline __attribute__((always_inline)) bool decode(struct input input, voi
     size_t row = 0;
 
     while (input.next < input.end) {
-        unsigned ends = input.end - input.next >= BLOCK + WORD ? ends_in(input.next) : 0;
+        uint64_t ends = input.end - input.next >= BLOCK + WORD ? ends_in(input.next) : 0;
         unsigned start = 0;
         uint64_t value;
 
-        if (ends == UINT16_MAX) {
+        if (ends == UINT64_MAX) {
             for (size_t i = 0; i < BLOCK; i++)
                 store(values, row + i, input.next[i], type);
             row += BLOCK;
             input.next += BLOCK;
             continue;
         }
-        if ((uint16_t)(ends | ends << 1 | 1) == UINT16_MAX) {
+        if ((ends | ends << 1 | 1) == UINT64_MAX) {
             uint16_t pairs[BLOCK];
 
             read_pairs(input.next, pairs);
-            for (; ends; start = (unsigned)__builtin_ctz(ends) + 1, ends &= ends - 1)
+            for (; ends; start = (unsigned)__builtin_ctzl(ends) + 1, ends &= ends - 1)
                 store(values, row++, pairs[start], type);
         }
-        for (unsigned end; ends && (end = (unsigned)__builtin_ctz(ends) + 1) - start <= WORD;
+        for (unsigned end; ends && (end = (unsigned)__builtin_ctzl(ends) + 1) - start <= WORD;
              ends &= ends - 1, start = end)
             store(values, row++, short_varint(input.next + start, end - start), type);
         input.next += start;

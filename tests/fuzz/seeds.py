@@ -226,7 +226,7 @@ def all_seeds(tools):
     return {
         "file": recordings, "recording": recordings, "delivery": recordings, "perf_data": perf,
         # Columns of each type, whose varints have one length or several.
-        "packed": [b"\0" + b"".join(made_traces.field(number, values * 8) for number in (3, 4, 9, 13))
+        "packed": [b"\0" + b"".join(made_traces.field(number, values * 24) for number in (3, 4, 9, 13))
                    for values in (b"\1\2\3\4", b"\1\x82\3\x84\5", b"\x81\x82\3" + b"\xff" * 9 + b"\1")],
         "gecko_profile": [profile, gzip.compress(profile, mtime=0)],
         "mojo_trace": [made_traces.call(),
