@@ -1,5 +1,7 @@
 /* Links the events of the C API. An event belongs to the message that its thread has open on its
- * (channel, id) pair, or else to the pair's latest. */
+ * (channel, id) pair, or else to the pair's latest.
+ *
+ * lib/recording/summary_writer.c relies on how the plainest messages are linked here. */
 #include "analysis/link/api_pairs.h"
 #include "analysis/link/linker.h"
 #include "analysis/model/timeline.h"
