@@ -88,6 +88,8 @@ static void take_readings(const struct sweep *sweep, uint32_t id)
 {
     const struct model *model = sweep->model;
 
+    /* A blank one marks the place even if no queue has been used. */
+    vec_push(&model->tables->queue_readings, (struct queue_reading){.message = id});
     for (uint32_t thread = 1; thread < model->catalog->threads.count; thread++) {
         drain(sweep, thread, time_of(model, id));
         if (sweep->queues[thread].is_used)
@@ -105,7 +107,7 @@ static uint32_t resume(const struct sweep *sweep, int64_t time)
                                    time_of(model, readings[i].message) < time);
     uint32_t id = until ? readings[until - 1].message : 1;
 
-    for (; until && readings[until - 1].message == id; until--)
+    for (; until && readings[until - 1].thread; until--)
         set_depth(sweep, readings[until - 1].thread, time_of(model, id), readings[until - 1].depth);
     return id;
 }
