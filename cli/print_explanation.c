@@ -63,12 +63,15 @@ static void print_explanation(const struct model *model, const struct explanatio
     free(command);
 }
 
-static void print_no_calls(const struct model *model)
+/* Beyond a range, the model may not be the whole recording's. */
+static void print_no_calls(const struct model *model, const struct filter *filter)
 {
     u32_vec any = explain_slowest_calls(model, NULL, 1);
+    struct time_span range;
 
+    filter_range(filter, &range.start, &range.end);
     terminal_line(STYLE_PLAIN, "%s",
-                  any.count
+                  any.count || range.start != INT64_MIN || range.end != INT64_MAX
                       ? "No sync call passes the filters."
                       : "The recording has no calls. 'ipcprof report' ranks its async messages, "
                         "--call ID explains one, and 'ipcprof path' shows what the time went on.");
@@ -103,7 +106,7 @@ void print_slowest_calls(const struct model *model, const struct filter *filter,
                               .first = calls.count ? calls.items[0] : 0};
 
     if (!calls.count)
-        print_no_calls(model);
+        print_no_calls(model, filter);
     print_in_order(&calls, print_call, &listing);
     print_symbols_advice(model, listing.nameless);
     strtab_free(&listing.told);

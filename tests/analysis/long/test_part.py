@@ -88,3 +88,9 @@ def test_a_real_programs_range_is_read_without_the_rest(box, trace):
     report = read_whole(box)
     assert report["lost_events"] == 0
     assert compare(box, report["duration_ns"] // 2, 5 * 10**6)
+
+
+def test_a_range_with_no_call_near_it_does_not_deny_the_others(box):
+    box.run(box.program("made_up_traffic"), "recording.ipcprof", "sends", 1_500_000)
+    _, out, _, has_read_all = said(box, "explain --range 2s..2001ms", "part")
+    assert out.startswith("No sync call passes the filters.") and not has_read_all
