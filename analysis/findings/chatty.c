@@ -61,7 +61,8 @@ static void add_call(struct site *site, struct link_delays *delays, uint32_t id)
         duration >= SLOW_LINK ? link_delay_of(delays, model_message(model, call->message)) : 0;
 
     /* Its request was on its way before the last reply was in, so it cost no trip of its own. */
-    if (run->count && message_sent_at(model_message(model, call->message)) < run->end)
+    if (run->count && (call->flags & WINDOW_SENT_AHEAD || call->start < run->end) &&
+        message_sent_at(model_message(model, call->message)) < run->end)
         return;
     if (run->count) {
         int64_t span = call->start - model_window(model, run->first)->start;

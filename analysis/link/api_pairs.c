@@ -1,7 +1,5 @@
 #include "analysis/link/api_pairs.h"
 
-#include "analysis/model/timeline.h"
-
 static struct channel *find_channel(const struct api *api, uint64_t channel)
 {
     uint64_t number = map_get(&api->channel_ids, channel, 0);
@@ -15,18 +13,6 @@ bool api_is_awaited(const struct api *api, const struct message *message)
 
     return message->call && call->flags & WINDOW_OPEN && call->end == TIME_UNKNOWN &&
            model_thread_end(api->model, call->thread) >= api->now;
-}
-
-bool api_has_returned(const struct api *api, const struct message *message)
-{
-    return message->call && window_is_whole(model_window(api->model, message->call)) &&
-           !message->status;
-}
-
-bool api_lost_since(const struct api *api, uint32_t thread, int64_t time)
-{
-    return api->has_losses &&
-           MAX(api->loss_ends[0], api->loss_ends[model_process_of(api->model, thread)]) >= time;
 }
 
 bool api_is_certain(const struct api *api, uint32_t id, const struct event *event)
@@ -58,11 +44,6 @@ uint32_t api_add(struct api *api, enum message_kind kind, const struct event *ev
     return id;
 }
 
-uint32_t api_latest(const struct api *api, const struct event *event)
-{
-    return (uint32_t)map_get(&api->latest, event->channel, event->id);
-}
-
 void api_retire(struct api *api, uint32_t id, const struct event *event)
 {
     if (api_latest(api, event) == id && !api_find_overlap(api, event)) {
@@ -81,11 +62,6 @@ void api_recall_retired(struct api *api)
             !map_get(&api->overlaps, message->channel, (uint64_t)message->seqno))
             map_put(&api->latest, message->channel, (uint64_t)message->seqno, id);
     }
-}
-
-struct overlap *api_find_overlap(const struct api *api, const struct event *event)
-{
-    return map_get_pointer(&api->overlaps, event->channel, event->id);
 }
 
 void api_settle_overlap(struct api *api, struct overlap *overlap, uint64_t channel)
@@ -131,12 +107,6 @@ void api_note_id(struct api *api, const struct event *event)
         map_put(&api->channel_ids, event->channel, 0, api->channels.count);
     }
     channel->last_id = event->id;
-}
-
-bool api_is_pending(const struct api *api, const struct message *message)
-{
-    return !has_phase(message, PHASE_HANDLE) && !message->partner &&
-           !api_has_returned(api, message);
 }
 
 void api_take_loss(void *state, const struct loss *loss)

@@ -7,6 +7,7 @@
 
 #include "analysis/link/api_overlap.h"
 #include "analysis/link/linker.h"
+#include "analysis/model/timeline.h"
 
 struct channel {
     uint64_t last_id;
@@ -63,24 +64,46 @@ uint32_t api_add(struct api *api, enum message_kind kind, const struct event *ev
 void api_note_id(struct api *api, const struct event *event);
 
 /* The latest request on the event's pair, or 0. Only a late reply needs one that is retired. */
-uint32_t api_latest(const struct api *api, const struct event *event);
+static inline uint32_t api_latest(const struct api *api, const struct event *event)
+{
+    return (uint32_t)map_get(&api->latest, event->channel, event->id);
+}
+
 void api_retire(struct api *api, uint32_t id, const struct event *event);
 void api_recall_retired(struct api *api);
 
 /* Whether a message's caller still waits, has had its answer, and whether it may yet be handled. */
 bool api_is_awaited(const struct api *api, const struct message *message);
-bool api_has_returned(const struct api *api, const struct message *message);
-bool api_is_pending(const struct api *api, const struct message *message);
+
+static inline bool api_has_returned(const struct api *api, const struct message *message)
+{
+    return message->call && window_is_whole(model_window(api->model, message->call)) &&
+           !message->status;
+}
+
+static inline bool api_is_pending(const struct api *api, const struct message *message)
+{
+    return !has_phase(message, PHASE_HANDLE) && !message->partner &&
+           !api_has_returned(api, message);
+}
 
 /* Whether the thread's process has lost events since `time`. */
-bool api_lost_since(const struct api *api, uint32_t thread, int64_t time);
+static inline bool api_lost_since(const struct api *api, uint32_t thread, int64_t time)
+{
+    return api->has_losses &&
+           MAX(api->loss_ends[0], api->loss_ends[model_process_of(api->model, thread)]) >= time;
+}
 
 /* Whether no loss can have put another message on the pair since this one was last seen. */
 bool api_is_certain(const struct api *api, uint32_t id, const struct event *event);
 
 void api_take_loss(void *state, const struct loss *loss);
 
-struct overlap *api_find_overlap(const struct api *api, const struct event *event);
+static inline struct overlap *api_find_overlap(const struct api *api, const struct event *event)
+{
+    return api->overlaps.count ? map_get_pointer(&api->overlaps, event->channel, event->id) : NULL;
+}
+
 void api_settle_overlap(struct api *api, struct overlap *overlap, uint64_t channel);
 
 /* Settles every overlap and tentative pair, after the last event. */

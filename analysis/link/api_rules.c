@@ -12,14 +12,14 @@ enum {
 
 static uint64_t thread_key(const struct event *event)
 {
-    return event->channel ^ hash_words(event->thread, 0);
+    return event->channel ^ event->thread * 0xd6e8feb86659fd93u;
 }
 
 /* A host that marks a send after its write can be overtaken by the receiver. After a loss, a
  * receipt with no send is more likely that of an earlier message. */
 static void note_late_send(struct api *api, uint32_t id, const struct event *event)
 {
-    uint32_t received = (uint32_t)map_take(&api->unsent, event->channel, 0);
+    uint32_t received = api->unsent.count ? (uint32_t)map_take(&api->unsent, event->channel, 0) : 0;
 
     if (received && !api->has_losses && message_at(api, received)->seqno == (int64_t)event->id)
         vec_push(&api->tentative_pairs, (struct tentative_pair){id, received, *event});

@@ -141,6 +141,8 @@ static bool settle_window(struct linker *linker, uint32_t id)
 
     if (message->name)
         update(&window->name, message->name);
+    if (window->kind == WINDOW_CALL && message_sent_at(message) < window->start)
+        window->flags |= WINDOW_SENT_AHEAD;
     return window->message && (message->sender || message->receiver) &&
            (window->kind == WINDOW_HANDLER || message->call == id);
 }

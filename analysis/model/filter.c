@@ -207,7 +207,7 @@ uint32_t model_next_window(const struct model *model, uint32_t id, int64_t start
     while ((at = skip_extents(tables->window_extents.items, at + 1, tables->windows.count,
                               (struct extent){start, end, INT64_MIN})) < tables->windows.count &&
            tables->windows.items[at].start <= end) {
-        tables_prefetch_windows(tables, at);
+        __builtin_prefetch(&tables->windows.items[MIN(at + 3 * LOOK_AHEAD, tables->windows.count)]);
         if (tables->windows.items[at].end >= start)
             return (uint32_t)at;
     }

@@ -68,10 +68,11 @@ enum window_kind {
 };
 
 enum window_flag {
-    WINDOW_INFERRED = 1 << 0,  /* an edge was not itself observed */
-    WINDOW_OPEN = 1 << 1,      /* it never ended: `end` is its thread's or the recording's */
-    WINDOW_BROKEN = 1 << 2,    /* its end may have been lost: `end` is where the loss began */
-    WINDOW_STRETCHED = 1 << 3, /* software tracing slowed it, or something that it waited for */
+    WINDOW_INFERRED = 1 << 0,   /* an edge was not itself observed */
+    WINDOW_OPEN = 1 << 1,       /* it never ended: `end` is its thread's or the recording's */
+    WINDOW_BROKEN = 1 << 2,     /* its end may have been lost: `end` is where the loss began */
+    WINDOW_STRETCHED = 1 << 3,  /* software tracing slowed it, or something that it waited for */
+    WINDOW_SENT_AHEAD = 1 << 4, /* of a call: it is not known to have begun by its request's send */
 };
 
 /* Ids follow the order of `start`. */

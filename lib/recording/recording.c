@@ -256,6 +256,8 @@ static void load(struct recording *recording, bool skips_states)
         loader.whole_until = MAX(loader.whole_until, time_clamp(chunk->header.whole_until));
     }
 
+    recording->source->has_ended = loader.ended;
+
     int64_t last_event = last_event_time(recording);
 
     recording->end = MAX(recording->end, MAX(loader.whole_until, last_event));

@@ -182,10 +182,10 @@ void *source_unpack(struct recording_source *source, size_t offset,
                     const ProtobufCMessageDescriptor *descriptor)
 {
     const uint8_t *chunk = source->bytes + offset;
-    struct chunk_header header;
+    struct chunk_header header = chunk_header_of(chunk);
 
-    /* Checked again, as a flight recorder may have overwritten it since it was listed. */
-    void *message = chunk_check(chunk, source->size - offset, &header)
+    /* Checked again if a flight recorder may have overwritten it since it was listed. */
+    void *message = source->has_ended || chunk_check(chunk, source->size - offset, &header)
                         ? chunk_unpack(chunk, source->size - offset, descriptor)
                         : NULL;
 

@@ -19,6 +19,7 @@ struct recording_source {
     size_t size;
     struct file_view view; /* of a regular file */
     byte_vec owned;        /* the bytes of a pipe */
+    bool has_ended;        /* so nobody is writing to it */
     bool has_changed;      /* a chunk that was listed is no longer there; any thread may set it */
 
     struct stat status;
