@@ -95,7 +95,7 @@ static void print_hot_stack(const struct tree *tree, const struct hot_stack *hot
         sentence_add(&text, hot->is_leaf ? "in " : "under ");
         print_add_stack(&text, tree->model, hot->stack, hot->syscall, HOT_FRAMES);
     } else {
-        sentence_add(&text, hot->state == THREAD_RUNNING ? "in the kernel, or between samples"
+        sentence_add(&text, hot->state == THREAD_RUNNING ? "in the kernel, or unsampled"
                                                          : "with no stack seen");
     }
     terminal_paragraph(STYLE_PLAIN, column, text.items);

@@ -67,6 +67,11 @@ struct explainer *explainer_create(const struct model *model)
     for (uint32_t thread = 1; thread < model->catalog->threads.count; thread++)
         vec_push(&explainer->threads[model_process_of(model, thread)], thread);
     effort_init(explainer);
+    vec_each (caveat, &model->recording->caveats) {
+        if (caveat->kind == STORED_CAVEAT_UNSAMPLED)
+            vec_push(&explainer->unsampled, (struct time_span){caveat->start, caveat->end});
+    }
+    vec_sort(&explainer->unsampled, timeline_compare_times);
     return explainer;
 }
 
@@ -84,6 +89,7 @@ void explainer_destroy(struct explainer *explainer)
     vec_free(&explainer->segments);
     vec_free(&explainer->open);
     explanation_destroy(explainer->summarised);
+    vec_free(&explainer->unsampled);
     free(explainer);
 }
 

@@ -71,8 +71,9 @@ struct effort {
 
 struct explainer {
     const struct model *model;
-    loss_list *losses; /* by thread, sorted and apart; entry 0 holds the gaps */
-    u32_vec *threads;  /* by process */
+    VEC(struct time_span) unsampled; /* when the sampler was suspended, in order */
+    loss_list *losses;               /* by thread, sorted and apart; entry 0 holds the gaps */
+    u32_vec *threads;                /* by process */
 
     /* Of the message in hand. */
     uint32_t message;
@@ -137,7 +138,7 @@ bool edge_is_for_input(const struct model *model, const struct edge *edge);
 /* These fill a path whose bounds are set, in this order. A message's needs its `segments`. */
 void walk_from_thread(struct explainer *explainer, struct path *path, uint32_t thread);
 void walk_from_message(struct explainer *explainer, struct path *path, uint32_t message);
-void steps_add_stacks(const struct model *model, struct path *path, int64_t divisor);
+void steps_add_stacks(const struct explainer *explainer, struct path *path, int64_t divisor);
 void rivals_find(const struct model *model, struct path *path);
 
 struct path path_of_message(struct explainer *explainer, uint32_t message, int64_t start,

@@ -144,11 +144,11 @@ static void find_culprit(struct path *path)
     vec_free(&sums);
 }
 
-static void finish(const struct model *model, struct path *path, int64_t detail)
+static void finish(const struct explainer *explainer, struct path *path, int64_t detail)
 {
-    steps_add_stacks(model, path, detail);
+    steps_add_stacks(explainer, path, detail);
     find_culprit(path);
-    rivals_find(model, path);
+    rivals_find(explainer->model, path);
 }
 
 struct path path_of_thread(struct explainer *explainer, uint32_t thread, int64_t start, int64_t end)
@@ -156,7 +156,7 @@ struct path path_of_thread(struct explainer *explainer, uint32_t thread, int64_t
     struct path path = {.start = start, .duration = end - start};
 
     walk_from_thread(explainer, &path, thread);
-    finish(explainer->model, &path, THREAD_DETAIL);
+    finish(explainer, &path, THREAD_DETAIL);
     return path;
 }
 
@@ -166,7 +166,7 @@ struct path path_of_message(struct explainer *explainer, uint32_t message, int64
     struct path path = {.start = start, .duration = end - start};
 
     walk_from_message(explainer, &path, message);
-    finish(explainer->model, &path, CALL_DETAIL);
+    finish(explainer, &path, CALL_DETAIL);
     return path;
 }
 

@@ -3,6 +3,7 @@
 #include "analysis/explain/explainer.h"
 #include "analysis/explain/hot_tree.h"
 #include "analysis/model/timeline.h"
+#include "lib/base/search.h"
 
 enum {
     PLACES_OF_A_THREAD = 24,
@@ -58,9 +59,21 @@ find_resting_stack(const struct model *model, const struct path *path, const str
     return NULL;
 }
 
-static void split_by_stacks(const struct model *model, const struct path *path,
+/* The stretch around a sample in which the sampler was on. It says nothing of any other time. */
+static struct time_span sampled_around(const struct explainer *explainer, int64_t time)
+{
+    const struct time_span *spans = explainer->unsampled.items;
+    size_t count = explainer->unsampled.count;
+    size_t next = PARTITION_POINT(i, count, spans[i].start <= time);
+
+    return (struct time_span){next ? MIN(spans[next - 1].end, time) : INT64_MIN,
+                              next < count ? spans[next].start : INT64_MAX};
+}
+
+static void split_by_stacks(const struct explainer *explainer, const struct path *path,
                             const struct step *step, step_list *pieces)
 {
+    const struct model *model = explainer->model;
     const struct timeline *timeline = model_timeline(model, step->thread);
     int64_t reach = timeline_sample_reach(model, step->thread);
     int64_t time = step->start;
@@ -75,9 +88,10 @@ static void split_by_stacks(const struct model *model, const struct path *path,
 
         if (stack->origin == STACK_SAMPLED) {
             int64_t next = i + 1 < count ? timeline_stack(timeline, i + 1)->time : INT64_MAX;
+            struct time_span sampled = sampled_around(explainer, stack->time);
 
-            from = stack->time - reach;
-            until = MIN(MAX(until, stack->time + reach), next);
+            from = MAX(stack->time - reach, sampled.start);
+            until = MIN(MAX(until, stack->time + reach), MIN(next, sampled.end));
             if ((stack->time < step->start || stack->time >= end) &&
                 !is_near(model, path, step, stack))
                 until = from;
@@ -172,40 +186,40 @@ static void join_equal_steps(struct path *path)
     path->steps.count = count;
 }
 
-static void add_pieces(const struct model *model, const struct path *path, const struct step *step,
-                       step_list *pieces)
+static void add_pieces(const struct explainer *explainer, const struct path *path,
+                       const struct step *step, step_list *pieces)
 {
     if (!step->thread)
         vec_push(pieces, *step);
     else if (step->state == STEP_RUNNING || step->state == STEP_UNKNOWN)
-        split_by_stacks(model, path, step, pieces);
+        split_by_stacks(explainer, path, step, pieces);
     else
         add_piece(pieces, *step, step->start, step->start + step->duration,
-                  find_resting_stack(model, path, step));
+                  find_resting_stack(explainer->model, path, step));
 }
 
-static void add_estimate(const struct model *model, const struct path *path,
+static void add_estimate(const struct explainer *explainer, const struct path *path,
                          const struct step *step, step_list *pieces)
 {
     struct step middle = *step;
 
     middle.start += step->duration / 2;
     middle.duration = 1;
-    add_pieces(model, path, &middle, pieces);
+    add_pieces(explainer, path, &middle, pieces);
     if (!pieces->count)
         return;
     vec_last(pieces)->start = step->start;
     vec_last(pieces)->duration = step->duration;
 }
 
-void steps_add_stacks(const struct model *model, struct path *path, int64_t divisor)
+void steps_add_stacks(const struct explainer *explainer, struct path *path, int64_t divisor)
 {
     step_list pieces = {0};
 
     vec_each (step, &path->steps)
-        (step->flags & STEP_ESTIMATED ? add_estimate : add_pieces)(model, path, step, &pieces);
+        (step->flags & STEP_ESTIMATED ? add_estimate : add_pieces)(explainer, path, step, &pieces);
     vec_free(&path->steps);
     path->steps = pieces;
-    group_by_thread(model->catalog, &path->steps, divisor);
+    group_by_thread(explainer->model->catalog, &path->steps, divisor);
     join_equal_steps(path);
 }

@@ -61,6 +61,7 @@ void storms_resume_sampling(struct storms *storms)
                 "sampling was suspended while threads took only very short turns, which it would "
                 "have slowed; --trace=sample never suspends it");
     storms->off_since = 0;
+    storms->has_just_resumed = true;
 }
 
 static void suspend_sampling(struct storms *storms)
@@ -79,6 +80,10 @@ void storms_watch(struct storms *storms)
 {
     if (!storms->perf)
         return;
+    /* A thread that was being made at that moment may have inherited a sampler that was off. */
+    if (storms->has_just_resumed)
+        perf_events_set_sampling(storms->perf, true);
+    storms->has_just_resumed = false;
 
     int64_t now = storms->tasks->feed->now.time;
     bool is_slow = has_slow_work(storms, storms->calm_until);

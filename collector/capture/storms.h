@@ -15,6 +15,7 @@ struct storms {
     int64_t calm_until; /* the last moment that was no storm's, or that was sampled by choice */
     int64_t patience;   /* how long a storm is sampled before the sampler goes off */
     int64_t off_since;  /* or 0 */
+    bool has_just_resumed;
 };
 
 /* Once a pass, after the kernel's records and the agents' events. */

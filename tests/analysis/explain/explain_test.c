@@ -248,6 +248,25 @@ TEST(time_with_no_samples_is_the_kernels_only_if_there_could_have_been_some)
     }
 }
 
+TEST(a_sample_does_not_stand_for_time_in_which_sampling_was_suspended)
+{
+    struct scene scene;
+
+    begin(&scene);
+    vec_push(&scene.story.caveats,
+             (struct stored_caveat){MS(1), MS(14), .kind = STORED_CAVEAT_UNSAMPLED});
+    story_switch(&scene.story, 0, 2, THREAD_RUNNING);
+    event(&scene, 10, 2, EVENT_HANDLE_BEGIN);
+    story_sample(&scene.story, 14.5, 2, "main innocent", SYSCALL_NONE);
+    story_sample(&scene.story, 15.5, 2, "main innocent", SYSCALL_NONE);
+    event(&scene, 16.5, 2, EVENT_REPLY);
+    expect(&scene, 16.5, PARTS([PART_HANDLER_CPU] = 6.5),
+           "6.50 ms: the handler in p2 (pid 102) ran for 6.50 ms, mostly unsampled");
+    assert_int_equal(scene.explanation->path.culprit.stack, 0);
+    assert_int_equal(scene.explanation->caveats.count, 1);
+    end(&scene);
+}
+
 TEST(a_deferred_reply_is_not_blamed_on_the_sender_of_another_message)
 {
     for (int is_message = 0; is_message <= 1; is_message++) {
@@ -289,6 +308,7 @@ int main(void)
         cmocka_unit_test(on_the_wire_the_replying_thread_is_the_receiver),
         cmocka_unit_test(other_messages_hold_the_caller_up_only_once_the_reply_is_sent),
         cmocka_unit_test(a_gap_is_unknown),
+        cmocka_unit_test(a_sample_does_not_stand_for_time_in_which_sampling_was_suspended),
         cmocka_unit_test(a_deferred_reply_is_not_blamed_on_the_sender_of_another_message),
         cmocka_unit_test(a_message_that_its_busy_sender_has_not_written_is_not_in_transit),
         cmocka_unit_test(a_verdict_gives_a_place_only_its_own_time),
