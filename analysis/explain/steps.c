@@ -3,7 +3,6 @@
 #include "analysis/explain/explainer.h"
 #include "analysis/explain/hot_tree.h"
 #include "analysis/model/timeline.h"
-#include "lib/base/search.h"
 
 enum {
     PLACES_OF_A_THREAD = 24,
@@ -64,7 +63,7 @@ static struct time_span sampled_around(const struct explainer *explainer, int64_
 {
     const struct time_span *spans = explainer->unsampled.items;
     size_t count = explainer->unsampled.count;
-    size_t next = PARTITION_POINT(i, count, spans[i].start <= time);
+    size_t next = timeline_count_until(spans, count, sizeof(*spans), time);
 
     return (struct time_span){next ? MIN(spans[next - 1].end, time) : INT64_MIN,
                               next < count ? spans[next].start : INT64_MAX};

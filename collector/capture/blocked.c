@@ -12,6 +12,8 @@ enum {
     MAX_BYSTANDERS_A_PASS = 16,
 };
 
+/* Hurried passes read the stack of a thread that is blocked in a window so long. */
+#define SLOW_WINDOW (2 * MILLISECOND)
 #define WINDOW_AGE (SLOW_WINDOW - HURRIED_PASS)
 /* Long enough to matter on any path, though no call is open. */
 #define LONG_SLEEP (10 * MILLISECOND)

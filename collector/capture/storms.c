@@ -12,12 +12,12 @@
  * could not be back in time. */
 #define SLOWEST_SWITCH (8 * MILLISECOND)
 
-static bool has_slow_work(const struct storms *storms, int64_t since)
+static bool has_slow_work(const struct storms *storms)
 {
     const struct tasks *tasks = storms->tasks;
     int64_t now = tasks->feed->now.time;
 
-    if (tasks->turns.last_long > since)
+    if (tasks->turns.last_long > storms->calm_until)
         return true;
     vec_each (thread, &tasks->restless) {
         if ((*thread)->entry.end != TIME_UNKNOWN)
@@ -86,7 +86,7 @@ void storms_watch(struct storms *storms)
     storms->has_just_resumed = false;
 
     int64_t now = storms->tasks->feed->now.time;
-    bool is_slow = has_slow_work(storms, storms->calm_until);
+    bool is_slow = has_slow_work(storms);
     bool is_storm = !has_few_turns(storms, now) && !is_slow;
 
     if (!storms->off_since) {

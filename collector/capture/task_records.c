@@ -16,8 +16,8 @@ static struct live_process *process_of(struct tasks *tasks, const struct kernel_
     return process;
 }
 
-void tasks_note_creator(struct tasks *tasks, const struct live_thread *thread,
-                        const struct live_thread *creator)
+static void note_creator(struct tasks *tasks, const struct live_thread *thread,
+                         const struct live_thread *creator)
 {
     vec_push(&tasks->feed->batch->wait_events, (struct wait_event){.kind = WAIT_EVENT_START,
                                                                    .time = thread->entry.start,
@@ -29,7 +29,7 @@ void tasks_infer_creator(struct tasks *tasks, const struct live_thread *thread,
                          const struct live_process *maker)
 {
     if (maker->running_threads == 1u + (maker == thread->process))
-        tasks_note_creator(tasks, thread, maker->threads.items[0]);
+        note_creator(tasks, thread, maker->threads.items[0]);
 }
 
 static void take_fork(struct tasks *tasks, const struct kernel_record *record)
@@ -43,7 +43,7 @@ static void take_fork(struct tasks *tasks, const struct kernel_record *record)
             tasks_add_process(tasks, record->pid, parent, record->time);
 
         if (creator)
-            tasks_note_creator(tasks, child->threads.items[0], creator);
+            note_creator(tasks, child->threads.items[0], creator);
         return;
     }
 
@@ -52,7 +52,7 @@ static void take_fork(struct tasks *tasks, const struct kernel_record *record)
         tasks_thread(tasks, process, record->parent.tid, record->time);
     struct live_thread *thread = tasks_add_thread(tasks, process, record->tid, record->time);
 
-    tasks_note_creator(tasks, thread, creator);
+    note_creator(tasks, thread, creator);
     if (!creator->named)
         tasks_name_thread(tasks, thread, creator->entry.name, false);
 }

@@ -12,8 +12,6 @@
 #define HURRIED_PASS MILLISECOND
 #define UNHURRIED_PASS (4 * MILLISECOND)
 #define HURRY_SPAN (100 * MILLISECOND)
-/* Hurried passes read the stack of a thread that is blocked in a window so long. */
-#define SLOW_WINDOW (2 * MILLISECOND)
 /* CPU time between two sleeps that is sure to be sampled. */
 #define LONG_RUN SAMPLE_INTERVAL
 
@@ -137,8 +135,6 @@ struct live_thread *tasks_thread(struct tasks *tasks, struct live_process *proce
                                  int64_t time);
 
 /* Without the kernel's word, the creator is known only if its process has one other thread. */
-void tasks_note_creator(struct tasks *tasks, const struct live_thread *thread,
-                        const struct live_thread *creator);
 void tasks_infer_creator(struct tasks *tasks, const struct live_thread *thread,
                          const struct live_process *maker);
 
